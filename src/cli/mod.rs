@@ -1,0 +1,5 @@
+//! The command line.
+
+mod connect;
+mod db;
+mod doctor;

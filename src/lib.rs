@@ -1,0 +1,10 @@
+//! A task list on PostgreSQL, served over MCP. `docs/architecture.md` is the map.
+
+pub mod cli;
+pub mod dashboard;
+pub mod domain;
+pub mod formats;
+pub mod logging;
+pub mod settings;
+pub mod store;
+pub mod tools;

@@ -1,0 +1,4 @@
+//! Every SQL statement.
+
+pub mod db;
+pub mod private;
