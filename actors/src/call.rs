@@ -1,0 +1,122 @@
+//! What a handler knows about the call that it serves, and its ways to talk back.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::report::Reporter;
+use crate::{CorrelationId, LogLevel, Principal, Progress, ToolInfo};
+
+/// How a call arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    /// From the process that started this one.
+    Stdio,
+    /// Over the network.
+    Http,
+    /// From this process's own command line.
+    Local,
+}
+
+impl Transport {
+    /// `stdio`, `http` or `local`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Http => "http",
+            Self::Local => "local",
+        }
+    }
+}
+
+/// One call in progress. It is cheap to clone and may be sent to other threads.
+#[derive(Clone)]
+pub struct Call(pub(crate) Arc<CallState>);
+
+pub(crate) struct CallState {
+    pub principal: Arc<Principal>,
+    pub transport: Transport,
+    pub session_label: Option<Arc<str>>,
+    pub correlation_id: CorrelationId,
+    pub cancelled: CancellationToken,
+    pub context: Option<Box<dyn Any + Send + Sync>>,
+    pub catalogue: Arc<[ToolInfo]>,
+    pub accepts_task: bool,
+    /// Taken away when the call is answered, as nothing may follow the answer.
+    pub reporter: Mutex<Option<Reporter>>,
+    /// Wakes the router's task when the handler has begun to wait or has shown progress.
+    pub stirred: Notify,
+    pub stop_waiting: OnceLock<CancellationToken>,
+}
+
+impl Call {
+    /// Who is calling.
+    pub fn principal(&self) -> &Arc<Principal> {
+        &self.0.principal
+    }
+
+    /// How the call arrived.
+    pub fn transport(&self) -> Transport {
+        self.0.transport
+    }
+
+    /// A short public label of the stdio stream or HTTP session; `None` if the call has no session.
+    pub fn session_id(&self) -> Option<&str> {
+        self.0.session_label.as_deref()
+    }
+
+    /// The id that names this call in the logs.
+    pub fn correlation_id(&self) -> CorrelationId {
+        self.0.correlation_id
+    }
+
+    /// Fires when the client cancels or leaves. The handler is never dropped: it stops where that is safe.
+    pub fn cancelled(&self) -> &CancellationToken {
+        &self.0.cancelled
+    }
+
+    /// Every tool of the server, including those that the caller may not call.
+    pub fn catalogue(&self) -> &[ToolInfo] {
+        &self.0.catalogue
+    }
+
+    /// The value that an in-process caller attached with [`CallOptions::context`](crate::CallOptions::context).
+    pub fn context<T: Any>(&self) -> Option<&T> {
+        self.0.context.as_ref()?.downcast_ref()
+    }
+
+    /// Whether the client would take a protocol task in place of the result.
+    pub fn accepts_task(&self) -> bool {
+        self.0.accepts_task
+    }
+
+    /// Reports progress to a client that asked for it. Call it freely: reports are thinned out.
+    pub fn progress(&self, done: u64, total: Option<u64>, message: &str) {
+        self.0.stirred.notify_one();
+        if let Some(reporter) = self.0.reporter.lock().as_mut() {
+            reporter.progress(Progress { done, total, message });
+        }
+    }
+
+    /// Sends a log message to a client that asked for this level.
+    pub fn log(&self, level: LogLevel, data: impl Into<Value>) {
+        if let Some(reporter) = self.0.reporter.lock().as_ref() {
+            reporter.log(level, data.into());
+        }
+    }
+
+    /// Says that the call is about to wait for something to happen. From here on it holds up no later call of its
+    /// stream and does not count as work.
+    ///
+    /// The token fires when the client cancels or leaves, its key is revoked, stdin ends, the server stops, or too
+    /// many calls wait already. The handler should then return its "nothing yet" answer.
+    pub fn begin_waiting(&self) -> CancellationToken {
+        let token = self.0.stop_waiting.get_or_init(|| self.0.cancelled.child_token()).clone();
+        self.0.stirred.notify_one();
+        token
+    }
+}

@@ -1,0 +1,149 @@
+//! The error catalogue: what a failed call tells its caller.
+
+use std::fmt::Display;
+
+use serde::{Serialize, Serializer};
+
+use crate::CorrelationId;
+
+/// The kind of a failure, which tells the caller whether to mend the call, wait or give up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ErrorCode {
+    /// An argument is wrong.
+    Validation,
+    /// Something that the call names does not exist.
+    NotFound,
+    /// The call clashes with the present state.
+    Conflict,
+    /// The caller may not do this.
+    Forbidden,
+    /// The caller has made too many calls.
+    RateLimitExceeded,
+    /// The call may work later.
+    Unavailable,
+    /// A fault of the server.
+    Internal,
+}
+
+impl ErrorCode {
+    const fn row(self) -> (&'static str, u16) {
+        match self {
+            Self::Validation => ("VALIDATION_ERROR", 400),
+            Self::NotFound => ("NOT_FOUND", 404),
+            Self::Conflict => ("CONFLICT", 409),
+            Self::Forbidden => ("FORBIDDEN", 403),
+            Self::RateLimitExceeded => ("RATE_LIMIT_EXCEEDED", 429),
+            Self::Unavailable => ("UNAVAILABLE", 503),
+            Self::Internal => ("INTERNAL_ERROR", 500),
+        }
+    }
+
+    /// The name on the wire, such as `NOT_FOUND`.
+    pub const fn as_str(self) -> &'static str {
+        self.row().0
+    }
+
+    /// The status that a plain HTTP route answers with.
+    pub const fn http_status(self) -> u16 {
+        self.row().1
+    }
+}
+
+impl Serialize for ErrorCode {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+/// A failed call. It serialises as `{"error": MESSAGE, "code": CODE}`, and an actix-web route may return it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+#[error("{message}")]
+pub struct ToolError {
+    /// Names the bad value and the next step.
+    #[serde(rename = "error")]
+    pub message: String,
+    /// The kind of failure.
+    pub code: ErrorCode,
+    /// How long to wait before trying again, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u64>,
+}
+
+impl ToolError {
+    /// An error of any kind.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { message: message.into(), code, retry_after_seconds: None }
+    }
+
+    /// An argument is wrong.
+    pub fn validation(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::Validation, message)
+    }
+
+    /// Something that the call names does not exist.
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::NotFound, message)
+    }
+
+    /// The call clashes with the present state.
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::Conflict, message)
+    }
+
+    /// The caller may not do this.
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::Forbidden, message)
+    }
+
+    /// The call may work later.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::Unavailable, message)
+    }
+
+    /// Logs `cause`, which may hold SQL or secrets, and shows the caller only the id to look it up by.
+    pub fn internal(cause: impl Display) -> Self {
+        let correlation_id = CorrelationId::current().unwrap_or_else(CorrelationId::next);
+        tracing::error!(%correlation_id, "{cause:#}");
+        Self::new(
+            ErrorCode::Internal,
+            format!("Internal error. The server's log has the cause under {correlation_id}."),
+        )
+    }
+
+    /// Adds a delay, of at least a second, after which the call may work.
+    #[must_use]
+    pub fn retry_after(mut self, seconds: u64) -> Self {
+        self.retry_after_seconds = Some(seconds.max(1));
+        self
+    }
+
+    pub(crate) fn overloaded() -> Self {
+        Self::unavailable("The server is overloaded and did not run this call. Try again shortly.").retry_after(1)
+    }
+
+    pub(crate) fn stopping() -> Self {
+        Self::unavailable("The server is stopping and did not run this call. Try again shortly.").retry_after(1)
+    }
+}
+
+/// The start of a caller's text, short enough to quote in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(120) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A sentence that names the candidate most like `given`, or nothing if none is close.
+pub(crate) fn suggestion<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let plain = |name: &str| excerpt(name).to_lowercase().replace(['_', '-'], "");
+    let given = plain(given);
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&given, &plain(candidate)), candidate))
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, nearest)| format!(" Did you mean `{nearest}`?"))
+        .unwrap_or_default()
+}

@@ -1,0 +1,1 @@
+//! The pool of actors that write to the database.
