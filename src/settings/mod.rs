@@ -1,1 +1,311 @@
-//! Settings.
+//! Settings: a flag, else the environment, else the `--config` file, else the default.
+
+mod api_key;
+mod database;
+mod file_root;
+mod project;
+mod sources;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use chrono_tz::Tz;
+use clap::{Args, ValueEnum};
+
+pub use database::{Database, PrivateOptions, Server, SslMode, TlsOptions};
+pub use file_root::{Entry, FileRoot};
+use sources::Sources;
+
+/// The flags that every command takes.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Settings")]
+pub struct SettingsArgs {
+    /// Read settings from this TOML file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Read environment variables from this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub env_file: Option<PathBuf>,
+    /// stdio, http or both [env: MCP_TRANSPORT]
+    #[arg(long, global = true)]
+    pub transport: Option<String>,
+    /// The address to listen on [env: MCP_HOST] [default: 127.0.0.1]
+    #[arg(long, global = true)]
+    pub host: Option<String>,
+    /// The port to listen on; 0 picks a free one [env: MCP_HTTP_PORT] [default: 8070]
+    #[arg(long, global = true)]
+    pub port: Option<u16>,
+    /// Serve HTTP without a key (on loopback only)
+    #[arg(long, global = true)]
+    pub no_auth: bool,
+    /// The project to work in [env: MCP_PROJECT] [default: the git repository's name]
+    #[arg(long, global = true)]
+    pub project: Option<String>,
+    /// The name to claim and write under [env: MCP_AGENT]
+    #[arg(long, global = true)]
+    pub agent: Option<String>,
+    /// The folder for the private database, the key and logs [env: MCP_DATA_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Use this PostgreSQL database in place of the private one [env: MCP_DATABASE_URL]
+    #[arg(long, global = true, value_name = "URL")]
+    pub database_url: Option<String>,
+}
+
+/// Which transports the server offers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Transports {
+    Stdio,
+    #[value(alias = "sse")]
+    Http,
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Toolset {
+    Tasks,
+    Todo,
+    Utility,
+    Attendance,
+    Github,
+}
+
+/// Text that `Debug` does not show.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("<hidden>")
+    }
+}
+
+/// Whose access tokens are accepted.
+#[derive(Clone, Debug)]
+pub struct OAuth {
+    pub issuer: String,
+    /// `None`: the issuer's metadata names it.
+    pub jwks_url: Option<String>,
+    /// The public URL of `/mcp`, which a token must have as its audience.
+    pub resource: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub transport: Transports,
+    pub host: String,
+    pub port: u16,
+    pub no_auth: bool,
+    /// Where users reach the server, without `/mcp` or a trailing slash.
+    pub public_url: Option<String>,
+    pub data_dir: PathBuf,
+    pub log_dir: PathBuf,
+    /// A `tracing` filter for stderr.
+    pub log_filter: Option<String>,
+    pub log_json: bool,
+    pub database: Database,
+    pub project: String,
+    pub agent: Option<String>,
+    pub toolsets: Vec<Toolset>,
+    pub file_root: Option<PathBuf>,
+    /// As written, such as `mcp-help=5/min,*=500/s`.
+    pub rate_limits: Option<String>,
+    pub cors_origins: Vec<String>,
+    pub allowed_hosts: Vec<String>,
+    pub timezone: Tz,
+    pub lease: Duration,
+    pub heartbeat: Duration,
+    pub max_streams: usize,
+    /// `None`: what suits the command.
+    pub pool_size: Option<u32>,
+    pub retention: Duration,
+    pub env_allowlist: Vec<String>,
+    pub github_token: Option<Secret>,
+    pub github_api_url: String,
+    pub oauth: Option<OAuth>,
+    /// `DATABASE_URL` is set, yet the private database is in use.
+    pub ignored_database_url: bool,
+    configured_key: Option<Secret>,
+    /// The files that these settings came from, which may hold passwords.
+    source_files: Vec<PathBuf>,
+}
+
+impl Settings {
+    /// Starts no process and opens no connection.
+    pub fn load(args: &SettingsArgs) -> anyhow::Result<Self> {
+        Self::from_sources(args, &Sources::read(args, std::env::vars_os())?)
+    }
+
+    fn from_sources(args: &SettingsArgs, sources: &Sources) -> anyhow::Result<Self> {
+        let working_dir = std::env::current_dir().ok();
+        let data_dir = sources.path("MCP_DATA_DIR")?.map_or_else(default_data_dir, Ok)?;
+        let host = sources.text("MCP_HOST").unwrap_or("127.0.0.1").trim_matches(['[', ']']).to_owned();
+        ensure!(
+            !args.no_auth || is_loopback(&host),
+            "--no-auth is accepted on loopback only, and the host is {host}. Drop the flag, or use --host 127.0.0.1."
+        );
+        let database = Database::from_sources(sources)?;
+        let public_url = sources.parse("MCP_PUBLIC_URL", http_url)?;
+        let public_url = public_url.map(|url| url.trim_end_matches('/').trim_end_matches("/mcp").to_owned());
+        let seconds = |name, default| {
+            anyhow::Ok(Duration::from_secs(sources.parse(name, positive::<u32>)?.unwrap_or(default).into()))
+        };
+        let retention_days = sources.parse("MCP_RETENTION_DAYS", positive::<u16>)?.unwrap_or(30);
+        Ok(Self {
+            transport: sources.parse("MCP_TRANSPORT", choice)?.unwrap_or(Transports::Stdio),
+            host,
+            port: sources.parse("MCP_HTTP_PORT", port)?.unwrap_or(8070),
+            no_auth: args.no_auth,
+            log_dir: sources.path("LOG_PATH")?.unwrap_or_else(|| data_dir.join("logs")),
+            log_filter: sources.parse("MCP_LOG", log_filter)?,
+            log_json: sources.parse("MCP_LOG_FORMAT", choice)? == Some(LogFormat::Json),
+            data_dir,
+            ignored_database_url: matches!(database, Database::Private(_)) && sources.has_database_url(),
+            database,
+            project: (sources.owned("MCP_PROJECT"))
+                .or_else(|| project::repository_name(working_dir.as_deref()?))
+                .unwrap_or_else(|| "default".to_owned()),
+            agent: sources.owned("MCP_AGENT"),
+            toolsets: sources.parse("MCP_TOOLSETS", toolsets)?.unwrap_or_else(|| vec![Toolset::Tasks]),
+            file_root: sources.path("MCP_FILE_ROOT")?.or_else(|| working_dir.filter(|dir| !is_too_wide(dir))),
+            rate_limits: sources.owned("MCP_RATE_LIMITS"),
+            cors_origins: sources.list("MCP_CORS_ORIGINS"),
+            allowed_hosts: sources.list("MCP_ALLOWED_HOSTS"),
+            timezone: sources.parse("MCP_TIMEZONE", timezone)?.unwrap_or_else(system_timezone),
+            lease: seconds("MCP_LEASE_SECONDS", 1800)?,
+            heartbeat: seconds("MCP_HEARTBEAT_SECONDS", 30)?,
+            max_streams: sources.parse("MCP_MAX_STREAMS", positive)?.unwrap_or(10_000),
+            pool_size: sources.parse("MCP_POOL_SIZE", positive)?,
+            retention: Duration::from_hours(24 * u64::from(retention_days)),
+            env_allowlist: sources.list("MCP_ENV_ALLOWLIST"),
+            github_token: (sources.owned("GITHUB_PERSONAL_ACCESS_TOKEN"))
+                .or_else(|| sources.owned("GITHUB_TOKEN"))
+                .map(Secret),
+            github_api_url: sources.parse("GITHUB_API_URL", http_url)?.unwrap_or("https://api.github.com".to_owned()),
+            oauth: oauth(sources, public_url.as_deref())?,
+            public_url,
+            configured_key: sources.owned("MCP_API_KEY").map(Secret),
+            source_files: args.config.iter().chain(&args.env_file).cloned().collect(),
+        })
+    }
+
+    /// The admin key: the configured one, else the one in the data folder, which is made on first use.
+    pub fn api_key(&self) -> anyhow::Result<Secret> {
+        self.configured_key.clone().map_or_else(|| api_key::read_or_create(&self.data_dir), Ok)
+    }
+
+    /// Where the admin key is stored; `None` when `MCP_API_KEY` gives it.
+    pub fn api_key_file(&self) -> Option<PathBuf> {
+        self.configured_key.is_none().then(|| self.data_dir.join(api_key::FILE_NAME))
+    }
+
+    /// The only tree that tools may touch.
+    pub fn files(&self) -> FileRoot {
+        let hidden = [&self.data_dir, &self.log_dir].into_iter().chain(&self.source_files);
+        FileRoot::new(self.file_root.clone(), hidden.cloned().collect())
+    }
+}
+
+pub use api_key::{KEY_PREFIX, generate_key};
+
+/// Creates a folder, and any missing parent, for its owner alone. One that exists is left as it is.
+pub fn create_private_dir(path: &Path) -> anyhow::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.with_context(|| format!("cannot create the folder {}", path.display()))
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+fn default_data_dir() -> anyhow::Result<PathBuf> {
+    let dirs = directories::BaseDirs::new().context("this user has no home folder: set MCP_DATA_DIR")?;
+    Ok(dirs.data_local_dir().join("mcp-task-server"))
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// IDEs often start servers in `/` or the home folder, which nobody means to share.
+fn is_too_wide(dir: &Path) -> bool {
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    dir.parent().is_none() || home.is_some_and(|home| home.starts_with(dir))
+}
+
+fn system_timezone() -> Tz {
+    let from_variable = std::env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
+    from_variable.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
+}
+
+fn oauth(sources: &Sources, public_url: Option<&str>) -> anyhow::Result<Option<OAuth>> {
+    let jwks_url = sources.parse("MCP_OAUTH_JWKS_URL", secure_url)?;
+    match (sources.parse("MCP_OAUTH_ISSUER", secure_url)?, public_url) {
+        (Some(issuer), Some(base)) => Ok(Some(OAuth { issuer, jwks_url, resource: format!("{base}/mcp") })),
+        (Some(_), None) => bail!("MCP_OAUTH_ISSUER needs MCP_PUBLIC_URL, the address that tokens are issued for"),
+        (None, _) if jwks_url.is_some() => bail!("MCP_OAUTH_JWKS_URL needs MCP_OAUTH_ISSUER"),
+        (None, _) => Ok(None),
+    }
+}
+
+fn choice<T: ValueEnum>(text: &str) -> Result<T, String> {
+    T::from_str(text, true).map_err(|_| {
+        let names = T::value_variants().iter().filter_map(|variant| variant.to_possible_value());
+        format!("use one of {}", names.map(|name| name.get_name().to_owned()).collect::<Vec<_>>().join(", "))
+    })
+}
+
+fn toolsets(text: &str) -> Result<Vec<Toolset>, String> {
+    use itertools::Itertools;
+    sources::split_list(text).map(choice::<Toolset>).process_results(|toolsets| toolsets.unique().collect())
+}
+
+fn positive<T: FromStr + PartialOrd + Default>(text: &str) -> Result<T, String> {
+    text.parse().ok().filter(|number| *number > T::default()).ok_or_else(|| "use a whole number from 1".to_owned())
+}
+
+fn port(text: &str) -> Result<u16, String> {
+    text.parse().map_err(|_| "use a number from 0 to 65535".to_owned())
+}
+
+fn timezone(text: &str) -> Result<Tz, String> {
+    let known = chrono_tz::TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(text));
+    known.copied().ok_or_else(|| "use an IANA name such as Europe/Berlin".to_owned())
+}
+
+fn log_filter(text: &str) -> Result<String, String> {
+    let parsed = text.parse::<tracing_subscriber::filter::Targets>();
+    parsed.map(|_| text.to_owned()).map_err(|_| "use a level, or a list such as warn,mcp_actors=debug".to_owned())
+}
+
+fn http_url(text: &str) -> Result<String, String> {
+    match url::Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") && url.fragment().is_none() => Ok(text.to_owned()),
+        _ => Err("use a URL that starts with https:// or http://".to_owned()),
+    }
+}
+
+/// Accepts HTTPS, and HTTP on loopback: whoever can alter signing keys in transit can sign in as anyone.
+pub fn secure_url(text: &str) -> Result<String, String> {
+    let is_secure = |url: url::Url| match url.scheme() {
+        "https" => true,
+        "http" => url.host_str().is_some_and(|host| is_loopback(host.trim_matches(['[', ']']))),
+        _ => false,
+    };
+    (url::Url::parse(text).is_ok_and(is_secure).then(|| text.to_owned())).ok_or_else(|| "use an https:// URL".to_owned())
+}
+
+#[cfg(test)]
+mod tests;

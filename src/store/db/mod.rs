@@ -1,1 +1,105 @@
-//! Connections to PostgreSQL.
+//! Connections to PostgreSQL: the pools, transactions, notifications and migrations.
+
+mod conn;
+mod connector;
+mod error;
+mod listener;
+mod migrate;
+mod param;
+mod pool;
+mod session;
+mod tls;
+
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+pub use tokio_postgres::Row;
+pub use tokio_postgres::error::SqlState;
+pub use tokio_postgres::types::{ToSql, Type};
+use tokio_util::sync::CancellationToken;
+
+pub use conn::{Conn, Tx};
+use connector::Connector;
+pub use error::DbError;
+pub use listener::Signal;
+pub use migrate::SCHEMA_VERSION;
+pub use param::{Param, SqlType};
+use pool::Pool;
+pub use pool::PoolState;
+
+use crate::settings::{Database, Settings};
+use crate::store::private::Cluster;
+
+/// The database. Clones share everything.
+#[derive(Clone)]
+pub struct Db(Arc<Shared>);
+
+struct Shared {
+    pool: Pool,
+    reserved: Pool,
+    connector: Arc<Connector>,
+    /// Where `MCP_DATABASE_LISTEN_URL` points.
+    listen_connector: Option<Arc<Connector>>,
+    runtime: Handle,
+    closed: CancellationToken,
+}
+
+impl Db {
+    /// Returns at once. The first use starts the private database if need be, and migrates.
+    ///
+    /// Connections are driven on `runtime`, which must outlive all use and never be blocked.
+    pub fn new(settings: &Settings, pool_size: u32, runtime: Handle) -> Self {
+        let (connector, listen_connector, from_db_variables) = match &settings.database {
+            Database::Private(options) => (Connector::private(Cluster::new(&settings.data_dir, options)), None, false),
+            Database::Configured { server, listen, from_db_variables } => {
+                (Connector::configured(server), listen.as_deref().map(Connector::configured), *from_db_variables)
+            }
+        };
+        let connector = Arc::new(connector);
+        let pool = |size| Pool::new(size, connector.clone(), from_db_variables, runtime.clone());
+        Self(Arc::new(Shared {
+            pool: pool(pool_size),
+            reserved: pool(1),
+            listen_connector: listen_connector.map(Arc::new),
+            connector,
+            runtime,
+            closed: CancellationToken::new(),
+        }))
+    }
+
+    /// A pooled connection. Fails promptly while the database is down.
+    pub async fn conn(&self) -> Result<Conn, DbError> {
+        self.check_out(&self.0.pool).await
+    }
+
+    /// The one connection kept apart for heartbeats, which must not queue behind a busy pool.
+    pub async fn reserved(&self) -> Result<Conn, DbError> {
+        self.check_out(&self.0.reserved).await
+    }
+
+    async fn check_out(&self, pool: &Pool) -> Result<Conn, DbError> {
+        if self.0.closed.is_cancelled() {
+            return Err(DbError::unavailable("the server is shutting down"));
+        }
+        pool.get().await.map(Conn::new)
+    }
+
+    /// Follows a notification channel on a connection of its own, until the receiver is dropped.
+    pub fn listen(&self, channel: &'static str) -> mpsc::Receiver<Signal> {
+        listener::spawn(self.clone(), channel)
+    }
+
+    pub fn pool_state(&self) -> PoolState {
+        self.0.pool.state()
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.0.connector.is_private()
+    }
+
+    /// Ends the listeners and refuses further checkouts.
+    pub fn close(&self) {
+        self.0.closed.cancel();
+    }
+}

@@ -1,0 +1,96 @@
+//! Creates and upgrades the schema. Uses simple queries in one transaction, so it works through a pooler.
+
+use tokio_postgres::Client;
+
+use super::session::first_row;
+use super::{DbError, SqlState};
+
+struct Migration {
+    sql: &'static str,
+    /// The oldest schema version whose binaries may still write once this has run.
+    oldest_writer: usize,
+}
+
+const MIGRATIONS: &[Migration] =
+    &[Migration { sql: include_str!("../../../migrations/0001_schema.sql"), oldest_writer: 1 }];
+
+/// The schema version that this binary was built for.
+pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
+
+/// The SQLSTATE that `write_guard.sql` raises.
+pub(super) const TOO_OLD_TO_WRITE: &str = "MT426";
+
+const LOCK: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0;
+                    SELECT pg_advisory_xact_lock(1835233396, 0)";
+
+/// Costs one round trip when the schema is current or newer.
+pub(super) async fn ensure_schema(client: &Client, from_db_variables: bool) -> Result<(), DbError> {
+    match stored_version(client).await {
+        Ok(version) if version >= SCHEMA_VERSION => Ok(()),
+        Err(error) if error.sql_state() != Some(&SqlState::UNDEFINED_TABLE) => Err(error),
+        _ => migrate(client, from_db_variables).await.map_err(|error| match error.sql_state() {
+            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => DbError::unavailable(format!(
+                "cannot set up the schema mcp_tasks: {error}. \
+                 Have an administrator run CREATE SCHEMA mcp_tasks AUTHORIZATION <this role>"
+            )),
+            _ => DbError::unavailable(format!("cannot set up the schema mcp_tasks: {error}")),
+        }),
+    }
+}
+
+async fn stored_version(client: &Client) -> Result<usize, DbError> {
+    let row = first_row(client, "SELECT version FROM mcp_tasks.schema_version").await?;
+    row.and_then(|row| row.get(0)?.parse().ok()).ok_or_else(|| DbError::statement("mcp_tasks.schema_version is empty"))
+}
+
+/// On an error the caller drops the connection, which rolls back.
+async fn migrate(client: &Client, from_db_variables: bool) -> Result<(), DbError> {
+    client.batch_execute(LOCK).await?;
+    // Asks the catalog tables, as this session's name cache may predate the wait for the lock.
+    let has_version_table = "SELECT FROM pg_tables WHERE schemaname = 'mcp_tasks' AND tablename = 'schema_version'";
+    if first_row(client, has_version_table).await?.is_none() {
+        create_schema(client, from_db_variables).await?;
+    }
+    let stored = stored_version(client).await?;
+    for (index, Migration { sql, oldest_writer }) in MIGRATIONS.iter().enumerate().skip(stored) {
+        let version = index + 1;
+        // Every write reads this table, so the lock waits for those under way and holds back the rest.
+        client.batch_execute("LOCK TABLE mcp_tasks.schema_version").await?;
+        client.batch_execute(sql).await?;
+        client.batch_execute(include_str!("write_guard.sql")).await?;
+        let record = format!("UPDATE mcp_tasks.schema_version SET version = {version}, oldest_writer = {oldest_writer}");
+        client.batch_execute(&record).await?;
+        tracing::debug!(version, "migrated the schema");
+    }
+    Ok(client.batch_execute("COMMIT").await?)
+}
+
+async fn create_schema(client: &Client, from_db_variables: bool) -> Result<(), DbError> {
+    // Checked first, because even IF NOT EXISTS needs the right to create schemas.
+    if first_row(client, "SELECT FROM pg_namespace WHERE nspname = 'mcp_tasks'").await?.is_none() {
+        if from_db_variables && let Some(table) = foreign_table(client).await? {
+            return Err(DbError::unavailable(format!(
+                "DB_HOST, DB_NAME and the like name a database that holds another application's tables, such as \
+                 {table}. To use it all the same, name it in MCP_DATABASE_URL; to use the private database, unset them"
+            )));
+        }
+        client.batch_execute("CREATE SCHEMA mcp_tasks").await?;
+    }
+    let create = "CREATE TABLE mcp_tasks.schema_version (version integer NOT NULL, oldest_writer integer NOT NULL);
+                  ALTER TABLE mcp_tasks.schema_version REPLICA IDENTITY FULL;
+                  INSERT INTO mcp_tasks.schema_version VALUES (0, 0)";
+    Ok(client.batch_execute(create).await?)
+}
+
+/// A table that belongs to neither an extension nor the Java server, which is known by its sequence or its checks.
+async fn foreign_table(client: &Client) -> Result<Option<String>, DbError> {
+    let sql = "
+        SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+          AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+          AND NOT (c.relname IN ('tasks', 'batch_jobs', 'flyway_schema_history') AND EXISTS (
+              SELECT FROM pg_class WHERE relnamespace = n.oid AND relname IN ('task_sequence', 'idx_tasks_status')
+              UNION ALL SELECT FROM pg_constraint WHERE connamespace = n.oid AND conname = 'chk_tasks_status'))
+        ORDER BY c.relname LIMIT 1";
+    Ok(first_row(client, sql).await?.and_then(|row| row.get(0).map(str::to_owned)))
+}
