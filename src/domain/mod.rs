@@ -1,1 +1,16 @@
-//! Tasks, jobs and their rules. Pure.
+//! Tasks, jobs and their rules. Knows no SQL, file or transport.
+
+pub mod draft;
+pub mod fields;
+pub mod graph;
+pub mod job;
+pub mod limits;
+pub mod paths;
+pub mod plan;
+pub mod project;
+pub mod recurrence;
+pub mod task;
+pub mod text;
+pub mod update;
+pub mod warnings;
+pub mod words;
