@@ -1,0 +1,133 @@
+//! Walks the outer lists and objects of a JSON file, and has `serde_json` parse what is in them.
+
+use mcp_actors::ToolError;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::window::Window;
+use super::{Options, Source};
+
+/// How deep the wrappers around tasks may go. Inside a task, `serde_json` has its own limit.
+const WRAPPER_DEPTH: usize = 8;
+
+pub struct Json<'a> {
+    window: Window<'a>,
+}
+
+type Walked = Result<(), ToolError>;
+
+impl<'a> Json<'a> {
+    pub fn open(source: &'a Source, options: &Options) -> Result<Self, ToolError> {
+        Ok(Self { window: Window::new(source.text(options)?) })
+    }
+
+    /// The first byte of what comes next.
+    pub fn peek(&mut self) -> Result<Option<u8>, ToolError> {
+        loop {
+            let rest = self.window.rest();
+            let start = rest.trim_ascii_start();
+            let next = start.bytes().next();
+            self.window.advance(rest.len() - start.len());
+            if next.is_some() || !self.window.widen()? {
+                return Ok(next);
+            }
+        }
+    }
+
+    fn take(&mut self, wanted: u8) -> Result<bool, ToolError> {
+        let found = self.peek()? == Some(wanted);
+        self.window.advance(usize::from(found));
+        Ok(found)
+    }
+
+    fn require(&mut self, wanted: u8, expected: &str) -> Walked {
+        match self.take(wanted)? {
+            true => Ok(()),
+            false if self.window.rest().is_empty() => Err(self.invalid(0, "the file ends too early")),
+            false => Err(self.invalid(0, &format!("expected {expected}"))),
+        }
+    }
+
+    fn invalid(&self, lines_ahead: usize, reason: &str) -> ToolError {
+        ToolError::validation(format!("Invalid JSON in file, line {}: {reason}", self.window.line() + lines_ahead))
+    }
+
+    pub fn value<T: DeserializeOwned>(&mut self) -> Result<T, ToolError> {
+        let mut is_last_try = false;
+        loop {
+            let rest = self.window.rest();
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<T>();
+            match (values.next(), values.byte_offset()) {
+                // A number at the window's end may go on.
+                (Some(Ok(value)), end) if end < rest.len() || is_last_try => {
+                    self.window.advance(end);
+                    return Ok(value);
+                }
+                (Some(Err(error)), _) if !error.is_eof() => {
+                    let message = error.to_string();
+                    let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
+                    return Err(self.invalid(error.line().saturating_sub(1), crate::domain::text::head(reason, 200)));
+                }
+                _ if is_last_try => return Err(self.invalid(0, "the file ends too early")),
+                _ => is_last_try = !self.window.widen()?,
+            }
+        }
+    }
+
+    /// Calls `each` before every item of the list that comes next.
+    pub fn items(&mut self, mut each: impl FnMut(&mut Self) -> Walked) -> Walked {
+        self.require(b'[', "a list")?;
+        self.members(b']', &mut each)
+    }
+
+    /// Calls `each` before every value of the object that comes next.
+    pub fn fields(&mut self, mut each: impl FnMut(&mut Self, &str) -> Walked) -> Walked {
+        self.require(b'{', "an object")?;
+        self.members(b'}', &mut |json| {
+            let name: String = json.value()?;
+            json.require(b':', "`:`")?;
+            each(json, &name)
+        })
+    }
+
+    fn members(&mut self, end: u8, each: &mut impl FnMut(&mut Self) -> Walked) -> Walked {
+        if self.take(end)? {
+            return Ok(());
+        }
+        loop {
+            each(self)?;
+            if !self.take(b',')? {
+                return self.require(end, &format!("`,` or `{}`", char::from(end)));
+            }
+        }
+    }
+
+    /// Passes over a value of any size.
+    pub fn skip(&mut self) -> Walked {
+        self.skip_within(WRAPPER_DEPTH)
+    }
+
+    fn skip_within(&mut self, depth: usize) -> Walked {
+        match self.peek()? {
+            Some(b'[') if depth > 0 => self.items(|json| json.skip_within(depth - 1)),
+            Some(b'{') if depth > 0 => self.fields(|json, _| json.skip_within(depth - 1)),
+            _ => self.value().map(|IgnoredAny| ()),
+        }
+    }
+
+    /// Calls `each` before every record of a file that holds lists of them, or one after another.
+    /// With a `wrapper`, each outer object has its list under that name.
+    pub fn records(&mut self, wrapper: Option<&str>, mut each: impl FnMut(&mut Self) -> Walked) -> Walked {
+        while let Some(next) = self.peek()? {
+            match (next, wrapper) {
+                (b'[', _) => self.items(&mut each)?,
+                (b'{', Some(wrapper)) => {
+                    self.fields(|json, name| if name == wrapper { json.items(&mut each) } else { json.skip() })?;
+                }
+                _ => each(self)?,
+            }
+            // Old Taskwarrior ends each line with a comma.
+            self.take(b',')?;
+        }
+        Ok(())
+    }
+}
