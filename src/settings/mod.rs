@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use chrono_tz::Tz;
 use clap::{Args, ValueEnum};
+use tracing_subscriber::filter::Targets;
 
 pub use database::{Database, PrivateOptions, Server, SslMode, TlsOptions};
 pub use file_root::{Entry, FileRoot};
@@ -110,7 +111,7 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub log_dir: PathBuf,
     /// A `tracing` filter for stderr.
-    pub log_filter: Option<String>,
+    pub log_filter: Option<Targets>,
     pub log_json: bool,
     pub database: Database,
     pub project: String,
@@ -285,9 +286,8 @@ fn timezone(text: &str) -> Result<Tz, String> {
     known.copied().ok_or_else(|| "use an IANA name such as Europe/Berlin".to_owned())
 }
 
-fn log_filter(text: &str) -> Result<String, String> {
-    let parsed = text.parse::<tracing_subscriber::filter::Targets>();
-    parsed.map(|_| text.to_owned()).map_err(|_| "use a level, or a list such as warn,mcp_actors=debug".to_owned())
+fn log_filter(text: &str) -> Result<Targets, String> {
+    text.parse().map_err(|_| "use a level, or a list such as warn,mcp_actors=debug".to_owned())
 }
 
 fn http_url(text: &str) -> Result<String, String> {

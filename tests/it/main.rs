@@ -1,7 +1,7 @@
 //! Tests through the real binary, on real PostgreSQL.
 
 mod dashboard;
-mod harness;
+pub mod harness;
 mod imports;
 mod platform;
 mod protocol;

@@ -3,6 +3,7 @@
 mod conn;
 mod connector;
 mod error;
+mod facts;
 mod listener;
 mod migrate;
 mod param;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 pub use conn::{Conn, Tx};
 use connector::Connector;
 pub use error::DbError;
+pub use facts::Facts;
 pub use listener::Signal;
 pub use migrate::SCHEMA_VERSION;
 pub use param::{Param, SqlType};

@@ -40,7 +40,7 @@ impl Session {
             "SELECT {direct}, current_setting('server_version_num')::int >= 150000,
                     current_setting('server_encoding'), current_setting('synchronous_commit') = 'off';
              SELECT set_config('plan_cache_mode', 'force_generic_plan', false), set_config('jit', 'off', false),
-                    set_config('enable_seqscan', 'off', false),
+                    set_config('enable_seqscan', 'off', false), set_config('random_page_cost', '1.1', false),
                     set_config('default_transaction_isolation', 'read committed', false),
                     set_config('tcp_keepalives_idle', '15', false), set_config('tcp_keepalives_interval', '5', false),
                     set_config('tcp_keepalives_count', '3', false),
