@@ -252,3 +252,15 @@ CREATE TABLE mcp_tasks.attendance (
 );
 
 CREATE INDEX attendance_by_day ON mcp_tasks.attendance (project, day, student);
+
+CREATE TABLE mcp_tasks.keys (
+    hash       bytea PRIMARY KEY,
+    name       text NOT NULL,
+    access     text NOT NULL CHECK (access IN ('read', 'write', 'admin')),
+    -- NULL means all.
+    projects   text[],
+    created_at timestamptz NOT NULL DEFAULT now(),
+    revoked_at timestamptz
+);
+
+CREATE UNIQUE INDEX keys_in_force ON mcp_tasks.keys (name) WHERE revoked_at IS NULL;

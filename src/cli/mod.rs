@@ -1,5 +1,5 @@
 //! The command line.
 
 mod connect;
-mod db;
+pub mod db;
 mod doctor;

@@ -113,7 +113,9 @@ mod tests {
         std::thread::scope(|scope| {
             for writer in 0..8 {
                 let own = AuditFile::new(dir.path());
-                scope.spawn(move || (0..100).for_each(|n| (&own).write_all(format!("{writer}:{n}\n").as_bytes()).unwrap()));
+                scope.spawn(move || {
+                    (0..100).for_each(|n| (&own).write_all(format!("{writer}:{n}\n").as_bytes()).unwrap())
+                });
             }
         });
         let text = fs::read_to_string(log.path(1)).unwrap().split_off(MAX_BYTES as usize)

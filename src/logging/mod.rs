@@ -34,11 +34,8 @@ fn install(settings: &Settings, own_level: LevelFilter) {
     });
     // A client may close our stderr, and reporting that on stderr would panic.
     let stderr = fmt::layer().with_writer(io::stderr).with_ansi(false).log_internal_errors(false);
-    let stderr = if settings.log_json {
-        stderr.event_format(JsonLine).boxed()
-    } else {
-        stderr.fmt_fields(TextFields).boxed()
-    };
+    let stderr =
+        if settings.log_json { stderr.event_format(JsonLine).boxed() } else { stderr.fmt_fields(TextFields).boxed() };
     let audit_log = fmt::layer()
         .event_format(JsonLine)
         .with_writer(AuditFile::new(&settings.log_dir))

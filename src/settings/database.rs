@@ -184,7 +184,8 @@ impl<'a> UrlOptions<'a> {
         let mut mode = None;
         ensure!(!hides_credentials(query), "it has an `@` after a `?`; {ESCAPE_ADVICE}");
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (name, value) = pair.split_once('=').with_context(|| format!("an option has no value; {ESCAPE_ADVICE}"))?;
+            let (name, value) =
+                pair.split_once('=').with_context(|| format!("an option has no value; {ESCAPE_ADVICE}"))?;
             let value = decode(value)?;
             match name {
                 "sslmode" => mode = Some(super::choice(&value).map_err(|advice| anyhow!("for sslmode, {advice}"))?),
@@ -215,7 +216,8 @@ impl TlsOptions {
 
 /// Whether the "query" is really the rest of a password with a bare `?`, followed by the host.
 fn hides_credentials(query: &str) -> bool {
-    let may_hold_at = |pair: &str| ["user=", "password=", "ssl", "application_name="].iter().any(|p| pair.starts_with(p));
+    let may_hold_at =
+        |pair: &str| ["user=", "password=", "ssl", "application_name="].iter().any(|p| pair.starts_with(p));
     query.split('&').any(|pair| pair.contains('@') && !may_hold_at(pair))
 }
 

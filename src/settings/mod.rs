@@ -304,7 +304,8 @@ pub fn secure_url(text: &str) -> Result<String, String> {
         "http" => url.host_str().is_some_and(|host| is_loopback(host.trim_matches(['[', ']']))),
         _ => false,
     };
-    (url::Url::parse(text).is_ok_and(is_secure).then(|| text.to_owned())).ok_or_else(|| "use an https:// URL".to_owned())
+    (url::Url::parse(text).is_ok_and(is_secure).then(|| text.to_owned()))
+        .ok_or_else(|| "use an https:// URL".to_owned())
 }
 
 #[cfg(test)]

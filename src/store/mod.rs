@@ -1,4 +1,5 @@
 //! Every SQL statement.
 
 pub mod db;
+pub mod keys;
 pub mod private;

@@ -172,7 +172,11 @@ impl Conn {
     async fn tracked<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, DbError> {
         let session = self.session();
         session.unanswered.fetch_add(1, Relaxed);
-        let outcome = work.await.map_err(DbError::from);
+        let outcome = tokio::select! {
+            biased;
+            outcome = work => outcome.map_err(DbError::from),
+            silence = session.silence() => Err(silence),
+        };
         session.unanswered.fetch_sub(1, Relaxed);
         session.last_failed.store(outcome.is_err(), Relaxed);
         match &outcome {

@@ -89,7 +89,7 @@ where
     let attempt = async |encryption| {
         let mut config = with_defaults(host);
         config.ssl_mode(encryption);
-        let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        let limit = patience(&config);
         tokio::time::timeout(limit, open(config, tls.clone()))
             .await
             .map_err(|_| DbError::unavailable(format!("no answer within {} s", limit.as_secs())))
@@ -106,6 +106,10 @@ where
         (Err(error), Some(second)) if may_depend_on_encryption(&error) => attempt(second).await?.map_err(|_| error),
         (outcome, _) => outcome,
     }
+}
+
+pub(super) fn patience(config: &Config) -> Duration {
+    config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT)
 }
 
 /// A failed handshake, or no line for us in `pg_hba.conf`. Never a wrong password, which must not be sent again in clear.

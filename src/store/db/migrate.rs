@@ -58,7 +58,8 @@ async fn migrate(client: &Client, from_db_variables: bool) -> Result<(), DbError
         client.batch_execute("LOCK TABLE mcp_tasks.schema_version").await?;
         client.batch_execute(sql).await?;
         client.batch_execute(include_str!("write_guard.sql")).await?;
-        let record = format!("UPDATE mcp_tasks.schema_version SET version = {version}, oldest_writer = {oldest_writer}");
+        let record =
+            format!("UPDATE mcp_tasks.schema_version SET version = {version}, oldest_writer = {oldest_writer}");
         client.batch_execute(&record).await?;
         tracing::debug!(version, "migrated the schema");
     }

@@ -126,8 +126,8 @@ impl Manager {
 impl Factory {
     async fn open(self: Arc<Self>) -> Result<Session, DbError> {
         let open = |config, tls| async move {
-            let client = PostgresConnectionManager::new(config, Clone::clone(&tls)).connect().await?;
-            Session::set_up(client, tls).await
+            let client = PostgresConnectionManager::new(Clone::clone(&config), Clone::clone(&tls)).connect().await?;
+            Session::set_up(client, config, tls).await
         };
         let session = self.connector.connect(open).await?;
         migrate::ensure_schema(&session.client, self.from_db_variables).await?;

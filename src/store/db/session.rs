@@ -10,13 +10,16 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
-use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, Statement};
+use tokio_postgres::{Client, Config, SimpleQueryMessage, SimpleQueryRow, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::DbError;
+use super::connector::patience;
 
 pub(super) struct Session {
     pub client: Client,
+    /// How it was opened.
+    config: Config,
     pub tls: MakeRustlsConnect,
     /// No pooler is in between, so prepared statements and settings last.
     pub direct: bool,
@@ -33,7 +36,7 @@ pub(super) struct Session {
 
 impl Session {
     /// Checks the server and applies our settings, in one round trip.
-    pub async fn set_up(client: Client, tls: MakeRustlsConnect) -> Result<Self, DbError> {
+    pub async fn set_up(client: Client, config: Config, tls: MakeRustlsConnect) -> Result<Self, DbError> {
         let direct = is_direct(&client).await;
         // Our statements are written for their indexes, so one plan serves all values and table sizes.
         let sql = format!(
@@ -60,6 +63,7 @@ impl Session {
         }
         Ok(Self {
             client,
+            config,
             tls,
             direct: is_true(0),
             needs_synchronous_commit: is_true(3) && !is_true(0),
@@ -69,6 +73,18 @@ impl Session {
             broken: AtomicBool::new(false),
             last_used: Instant::now(),
         })
+    }
+
+    /// Resolves once the server no longer answers a new connection, which tells a hung server from a slow statement.
+    pub async fn silence(&self) -> DbError {
+        let patience = patience(&self.config);
+        loop {
+            tokio::time::sleep(patience).await;
+            // Boxed, as every statement carries this future. A refusal is an answer too.
+            if tokio::time::timeout(patience, Box::pin(self.config.connect(self.tls.clone()))).await.is_err() {
+                return DbError::unavailable("it has stopped answering");
+            }
+        }
     }
 }
 

@@ -105,7 +105,13 @@ impl ServerCertVerifier for Verifier {
             check_dates(&certificate, now)?;
         } else {
             let parsed = ParsedCertificate::try_from(presented)?;
-            verify_server_cert_signed_by_trust_anchor(&parsed, &trusted.roots, intermediates, now, self.algorithms.all)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &trusted.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
         }
         if self.check_name && !common_name_matches(&certificate, &name.to_str()) {
             verify_server_name(&ParsedCertificate::try_from(presented)?, name)?;

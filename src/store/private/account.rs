@@ -22,7 +22,11 @@ impl Account {
         }
         let data = folder.path().join(DATA);
         if let Ok(found) = data.metadata() {
-            ensure!(found.uid() != 0, "{} belongs to root; give it to the postgres account with chown -R", data.display());
+            ensure!(
+                found.uid() != 0,
+                "{} belongs to root; give it to the postgres account with chown -R",
+                data.display()
+            );
             return Ok(Self(Some((found.uid(), found.gid()))));
         }
         let names = wanted.map_or(vec!["postgres", "nobody"], |name| vec![name]);

@@ -37,7 +37,9 @@ pub(super) fn find_or_download(folder: &Folder, options: &PrivateOptions) -> any
 
     if let Some(dir) = &options.bin_dir {
         if !suits(dir) {
-            bail!("the private database needs PostgreSQL {wanted}, and cannot run that from MCP_POSTGRES_BIN ({dir:?})");
+            bail!(
+                "the private database needs PostgreSQL {wanted}, and cannot run that from MCP_POSTGRES_BIN ({dir:?})"
+            );
         }
         return Ok(dir.clone());
     }
@@ -63,7 +65,11 @@ pub(super) fn find_or_download(folder: &Folder, options: &PrivateOptions) -> any
 
 /// Root's own folders are closed to the account that has to run the programs.
 fn download_dir(folder: &Folder) -> PathBuf {
-    if Uid::effective().is_root() { "/var/lib/mcp-task-server-postgresql".into() } else { folder.path().join("programs") }
+    if Uid::effective().is_root() {
+        "/var/lib/mcp-task-server-postgresql".into()
+    } else {
+        folder.path().join("programs")
+    }
 }
 
 /// The `bin` folders of the matching entries, newest first.

@@ -39,7 +39,8 @@ impl Cli {
         let mut child = self.command.spawn().unwrap_or_else(|error| panic!("cannot run {what}: {error}"));
         let mut pipe = child.stdin.take().unwrap();
         let feed = async move { pipe.write_all(&self.stdin).await };
-        let (_it_need_not_read_all, output) = within(&what, async { tokio::join!(feed, child.wait_with_output()) }).await;
+        let (_it_need_not_read_all, output) =
+            within(&what, async { tokio::join!(feed, child.wait_with_output()) }).await;
         let output = output.unwrap();
         let text = |bytes| String::from_utf8(bytes).expect("output is UTF-8");
         Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }

@@ -37,7 +37,7 @@ impl Proxy {
 
     async fn start<S, F>(connect: impl Fn() -> F + Send + 'static) -> Self
     where
-        S: AsyncRead + AsyncWrite + Unpin + Send,
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
         F: Future<Output = io::Result<S>> + Send + 'static,
     {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
