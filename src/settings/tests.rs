@@ -25,7 +25,8 @@ fn a_flag_beats_the_environment_which_beats_the_files() {
     let dir = tempfile::tempdir().unwrap();
     let config = "http_port = 1\nproject = 'file'\nagent = 'file'\ntoolsets = ['todo', 'TASKS']\ndata_dir = 'state'";
     fs::write(dir.path().join("env"), "MCP_PROJECT=env-file\nMCP_AGENT=env-file").unwrap();
-    let args = SettingsArgs { port: Some(3), env_file: Some(dir.path().join("env")), ..with_config(dir.path(), config) };
+    let args =
+        SettingsArgs { port: Some(3), env_file: Some(dir.path().join("env")), ..with_config(dir.path(), config) };
     let settings = load(&args, &[("MCP_HTTP_PORT", "2"), ("MCP_PROJECT", "env"), ("MCP_TOOLSETS", "")]).unwrap();
     assert_eq!((settings.port, &*settings.project, settings.agent.as_deref()), (3, "env", Some("env-file")));
     assert_eq!(settings.toolsets, [Toolset::Todo, Toolset::Tasks]);
@@ -91,7 +92,8 @@ fn worktrees_share_their_repositorys_name() {
 #[test]
 fn the_admin_key_is_made_once_and_kept_private() {
     let dir = tempfile::tempdir().unwrap();
-    let settings = load(&SettingsArgs { data_dir: Some(dir.path().join("d")), ..SettingsArgs::default() }, &[]).unwrap();
+    let settings =
+        load(&SettingsArgs { data_dir: Some(dir.path().join("d")), ..SettingsArgs::default() }, &[]).unwrap();
     assert_eq!(settings.api_key().unwrap(), settings.api_key().unwrap());
     assert_eq!(fs::metadata(settings.api_key_file().unwrap()).unwrap().permissions().mode() & 0o777, 0o600);
 }
@@ -118,4 +120,18 @@ fn nothing_leads_out_of_the_file_root_or_into_our_data() {
     symlink(&written, root.join("inside")).unwrap();
     assert_eq!(std::io::read_to_string(files.open_file("inside").unwrap().0).unwrap(), "text");
     assert!(files.open_dir(&root).is_ok() && files.write(".", b"").is_err());
+}
+
+#[test]
+fn the_example_and_the_manual_have_every_setting() {
+    let dir = tempfile::tempdir().unwrap();
+    let lines = include_str!("../../config/example.toml").lines().filter_map(|line| line.strip_prefix("# "));
+    let example = lines.filter(|line| line.contains(" = ")).collect::<Vec<_>>().join("\n");
+    let args = with_config(dir.path(), &example);
+    let sources = Sources::read(&args, std::iter::empty()).unwrap();
+    Settings::from_sources(&args, &sources).unwrap();
+    for name in sources::NAMES {
+        assert!(sources.text(name).is_some(), "config/example.toml lacks {name}");
+        assert!(include_str!("../../docs/settings.md").contains(&format!("`{name}`")), "docs/settings.md lacks {name}");
+    }
 }
