@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::Notify;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use crate::report::Reporter;
-use crate::{CorrelationId, LogLevel, Principal, Progress, ToolInfo};
+use crate::{CorrelationId, LogLevel, Principal, Progress, Server, ToolInfo};
 
 /// How a call arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,19 +38,39 @@ impl Transport {
 pub struct Call(pub(crate) Arc<CallState>);
 
 pub(crate) struct CallState {
+    pub server: Server,
     pub principal: Arc<Principal>,
     pub transport: Transport,
     pub session_label: Option<Arc<str>>,
     pub correlation_id: CorrelationId,
     pub cancelled: CancellationToken,
+    pub conversation_ended: Option<CancellationToken>,
     pub context: Option<Box<dyn Any + Send + Sync>>,
-    pub catalogue: Arc<[ToolInfo]>,
     pub accepts_task: bool,
+    pub offered_task: OnceLock<String>,
     /// Taken away when the call is answered, as nothing may follow the answer.
     pub reporter: Mutex<Option<Reporter>>,
-    /// Wakes the router's task when the handler has begun to wait or has shown progress.
-    pub stirred: Notify,
-    pub stop_waiting: OnceLock<CancellationToken>,
+    /// Set when the handler begins to wait.
+    pub stop_waiting: SetOnce<CancellationToken>,
+}
+
+impl CallState {
+    pub fn new(server: Server, principal: Arc<Principal>, transport: Transport, cancelled: CancellationToken) -> Self {
+        Self {
+            server,
+            principal,
+            transport,
+            session_label: None,
+            correlation_id: CorrelationId::next(),
+            cancelled,
+            conversation_ended: None,
+            context: None,
+            accepts_task: false,
+            offered_task: OnceLock::new(),
+            reporter: Mutex::new(None),
+            stop_waiting: SetOnce::new(),
+        }
+    }
 }
 
 impl Call {
@@ -81,7 +101,17 @@ impl Call {
 
     /// Every tool of the server, including those that the caller may not call.
     pub fn catalogue(&self) -> &[ToolInfo] {
-        &self.0.catalogue
+        self.0.server.tools()
+    }
+
+    /// The server's name.
+    pub fn server_name(&self) -> &str {
+        self.0.server.name()
+    }
+
+    /// The server's version.
+    pub fn server_version(&self) -> &str {
+        self.0.server.version()
     }
 
     /// The value that an in-process caller attached with [`CallOptions::context`](crate::CallOptions::context).
@@ -94,9 +124,16 @@ impl Call {
         self.0.accepts_task
     }
 
+    /// Names work that goes on after the call, and that the server's [`TaskSource`](crate::TaskSource) knows. If the
+    /// tool succeeds, a client that [accepts a task](Self::accepts_task) gets that task in place of the result.
+    pub fn offer_task(&self, id: impl Into<String>) {
+        if self.accepts_task() {
+            self.0.offered_task.get_or_init(|| id.into());
+        }
+    }
+
     /// Reports progress to a client that asked for it. Call it freely: reports are thinned out.
     pub fn progress(&self, done: u64, total: Option<u64>, message: &str) {
-        self.0.stirred.notify_one();
         if let Some(reporter) = self.0.reporter.lock().as_mut() {
             reporter.progress(Progress { done, total, message });
         }
@@ -115,8 +152,24 @@ impl Call {
     /// The token fires when the client cancels or leaves, its key is revoked, stdin ends, the server stops, or too
     /// many calls wait already. The handler should then return its "nothing yet" answer.
     pub fn begin_waiting(&self) -> CancellationToken {
-        let token = self.0.stop_waiting.get_or_init(|| self.0.cancelled.child_token()).clone();
-        self.0.stirred.notify_one();
-        token
+        let _already_waiting = self.0.stop_waiting.set(self.0.cancelled.child_token());
+        self.0.stop_waiting.get().expect("it has just been set").clone()
+    }
+
+    /// Resolves when the handler has begun to wait, with the token that ends its wait.
+    pub(crate) async fn waiting(&self) -> &CancellationToken {
+        self.0.stop_waiting.wait().await
+    }
+
+    pub(crate) fn server(&self) -> &Server {
+        &self.0.server
+    }
+
+    pub(crate) fn offered_task(&self) -> Option<&str> {
+        self.0.offered_task.get().map(String::as_str)
+    }
+
+    pub(crate) fn stop_reporting(&self) {
+        *self.0.reporter.lock() = None;
     }
 }

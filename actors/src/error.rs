@@ -147,3 +147,16 @@ pub(crate) fn suggestion<'a>(given: &str, candidates: impl IntoIterator<Item = &
         .map(|(_, nearest)| format!(" Did you mean `{nearest}`?"))
         .unwrap_or_default()
 }
+
+/// What serde says is wrong, without the position, which the caller never saw, and without a long quotation.
+pub(crate) fn describe(error: &serde_json::Error) -> String {
+    const KEPT_AT_EACH_END: usize = 240;
+    let text = error.to_string();
+    let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem).trim_end_matches('.');
+    if text.len() <= 2 * KEPT_AT_EACH_END {
+        return text.to_owned();
+    }
+    let (start, end) =
+        (text.floor_char_boundary(KEPT_AT_EACH_END), text.ceil_char_boundary(text.len() - KEPT_AT_EACH_END));
+    format!("{}…{}", &text[..start], &text[end..])
+}

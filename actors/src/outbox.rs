@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use crate::protocol::{Id, Revision, RpcError, render};
+
 const CAPACITY: usize = 64;
 
 /// One JSON-RPC message, or a batch of responses, on one line.
@@ -13,6 +15,14 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
+    pub fn response(json: String, status: u16) -> Self {
+        Self { json, status: Some(status) }
+    }
+
+    pub fn failure(id: Option<&Id>, error: &RpcError, revision: Revision) -> Self {
+        Self::response(render::failure(id, error, revision), error.status)
+    }
+
     fn notification(method: &str, params: &Value) -> Self {
         Self { json: json!({ "jsonrpc": "2.0", "method": method, "params": params }).to_string(), status: None }
     }
@@ -32,25 +42,13 @@ impl Outbox {
         let _ = self.0.send(message).await;
     }
 
-    /// Sends at once, or gives the message back if there is no room.
-    pub fn send_now(&self, message: Outgoing) -> Option<Outgoing> {
-        match self.0.try_send(message) {
-            Err(mpsc::error::TrySendError::Full(message)) => Some(message),
-            _ => None,
-        }
-    }
-
     pub async fn notify(&self, method: &str, params: &Value) {
         self.send(Outgoing::notification(method, params)).await;
     }
 
     /// Sends a notification that a slow client can do without.
     pub fn offer(&self, method: &str, params: &Value) {
-        self.send_now(Outgoing::notification(method, params));
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.0.is_closed()
+        let _ = self.0.try_send(Outgoing::notification(method, params));
     }
 
     /// Resolves when the client has left.

@@ -6,6 +6,7 @@ mod subscription;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -14,6 +15,11 @@ use tokio_util::sync::CancellationToken;
 use self::backlog::{Backlog, Reader};
 pub use self::subscription::Subscription;
 use crate::{Principal, ToolError};
+
+/// A time as events write it: RFC 3339 in UTC, to the millisecond.
+pub fn timestamp(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, true)
+}
 
 /// Something that happened.
 #[derive(Clone, Debug)]

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use chrono::{SecondsFormat, Utc};
+use chrono::Utc;
 use serde_json::json;
 
 use super::backlog::{Overflow, Reader};
-use super::{AnyEventLog, Delivery, Event, Events, Published};
+use super::{AnyEventLog, Delivery, Event, Events, Published, timestamp};
 use crate::Principal;
 
 const REPLAY_PAGE: usize = 64;
@@ -86,7 +86,7 @@ impl Subscription {
         Event {
             name: "connected",
             scope: None,
-            data: json!({ "message": "Connected to the event feed", "timestamp": Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true) }),
+            data: json!({ "message": "Connected to the event feed", "timestamp": timestamp(Utc::now()) }),
             delivery: self.sequence.map_or(Delivery::Merged(String::new()), Delivery::Durable),
         }
     }
