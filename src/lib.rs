@@ -1,5 +1,6 @@
 //! A task list on PostgreSQL, served over MCP. `docs/architecture.md` is the map.
 
+pub mod access;
 pub mod cli;
 pub mod dashboard;
 pub mod domain;

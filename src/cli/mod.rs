@@ -3,3 +3,4 @@
 mod connect;
 pub mod db;
 mod doctor;
+pub mod key;

@@ -63,8 +63,8 @@ impl App {
 
     /// The same installation, reaching its database through a proxy that can cut the link.
     pub async fn behind_proxy(&self) -> (Self, Proxy) {
-        let proxy = Proxy::to_socket(self.database().socket()).await;
-        let url = format!("postgres://postgres@127.0.0.1:{}/{}", proxy.port(), self.database().name);
+        let proxy = Proxy::to_socket(self.socket_dir().join(".s.PGSQL.5432")).await;
+        let url = format!("postgres://postgres@127.0.0.1:{}/{}", proxy.port(), self.database_name());
         (self.with_env("MCP_DATABASE_URL", url), proxy)
     }
 
@@ -135,6 +135,15 @@ impl App {
 
     fn database(&self) -> &Database {
         self.database.as_ref().expect("this app is not on the shared PostgreSQL")
+    }
+
+    pub fn database_name(&self) -> &str {
+        &self.database().name
+    }
+
+    /// The folder of the shared PostgreSQL's socket.
+    pub fn socket_dir(&self) -> &Path {
+        self.database().socket_dir()
     }
 
     /// The direct URL, whatever the processes are given.

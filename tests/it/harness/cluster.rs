@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -123,8 +123,8 @@ impl Database {
         SHARED.url(&self.name)
     }
 
-    pub fn socket(&self) -> PathBuf {
-        SHARED.socket_dir.join(".s.PGSQL.5432")
+    pub fn socket_dir(&self) -> &Path {
+        &SHARED.socket_dir
     }
 }
 
