@@ -73,7 +73,7 @@ pub(crate) struct Request {
 
 #[derive(Debug)]
 pub(crate) enum Entry {
-    Request(Request),
+    Request(Box<Request>),
     /// This server sends no requests, so it ignores responses.
     Response,
     Invalid(Option<Id>, RpcError),
@@ -103,7 +103,8 @@ impl Message {
 
     pub fn id(&self) -> Option<&Id> {
         match self {
-            Self::Single(Entry::Request(Request { id, .. }) | Entry::Invalid(id, _)) => id.as_ref(),
+            Self::Single(Entry::Request(request)) => request.id.as_ref(),
+            Self::Single(Entry::Invalid(id, _)) => id.as_ref(),
             _ => None,
         }
     }
@@ -209,7 +210,7 @@ fn decode_entry(source: &Bytes, text: &str, max_nesting: usize) -> Result<Entry,
     if envelope.params.is_some_and(|params| !params.get().starts_with(['{', '['])) {
         return invalid("`params` must be an object.");
     }
-    Ok(Entry::Request(Request { id, method, params: Params::decode(source, envelope.params) }))
+    Ok(Entry::Request(Box::new(Request { id, method, params: Params::decode(source, envelope.params) })))
 }
 
 /// serde_json sets no limit on the depth of a value that it only skips.

@@ -63,7 +63,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// The outcome of a notification is not sent.
-    pub async fn answer(self, request: Request) -> Outcome {
+    pub async fn answer(self, request: Box<Request>) -> Outcome {
         let (server, revision) = (self.server(), self.revision);
         if let Some(id) = cancelled_id(&request) {
             return self.change(SessionChange::Cancel(id.as_str().to_owned())).await;
@@ -72,7 +72,7 @@ impl<'a> Exchange<'a> {
         if request.id.is_none() && revision != Revision::Plain {
             return Ok(Members::empty());
         }
-        let Request { id, method, params } = request;
+        let Request { id, method, params } = *request;
         if revision.is_stateless() {
             let version = params.meta.require_fields()?;
             if version != revision.as_str() {

@@ -131,7 +131,7 @@ impl Handler<Deliver> for Session {
 
 /// A request that has its place in the order, or the answer to one that was refused.
 enum Step {
-    Run { request: Request, revision: Revision, turn: Turn, in_flight: InFlight },
+    Run { request: Box<Request>, revision: Revision, turn: Turn, in_flight: InFlight },
     Done(Option<Outgoing>),
 }
 
