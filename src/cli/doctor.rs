@@ -1,1 +1,204 @@
-//! The `doctor` command.
+//! `doctor`: says what is wrong with a set-up, and how to mend it.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::runtime::Handle;
+
+use super::connect::{Client, Config, starts_us};
+use crate::settings::{Database, Settings, SettingsArgs, Toolset, Transports, create_private_dir};
+use crate::store::db::{Db, Facts};
+
+#[derive(Args)]
+pub struct DoctorCommand {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    verdict: Verdict,
+    found: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<String>,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl DoctorCommand {
+    /// Loads the settings itself, since they may be what is wrong.
+    pub async fn run(self, flags: &SettingsArgs) -> anyhow::Result<()> {
+        let mut findings = Findings::default();
+        match Settings::load(flags) {
+            Ok(settings) => findings.examine(&settings).await,
+            Err(error) => findings.fail("settings", format!("{error:#}"), "Correct that setting, then run this again."),
+        }
+        let text = if self.json { serde_json::to_string(&findings.0)? } else { findings.render() };
+        writeln!(std::io::stdout(), "{text}")?;
+        let failed = findings.0.iter().filter(|finding| finding.verdict == Verdict::Failed).count();
+        anyhow::ensure!(failed == 0, "{failed} of {} checks failed", findings.0.len());
+        Ok(())
+    }
+}
+
+impl Findings {
+    fn pass(&mut self, check: &'static str, found: impl Into<String>) {
+        self.0.push(Finding { check, verdict: Verdict::Ok, found: found.into(), fix: None });
+    }
+
+    fn warn(&mut self, check: &'static str, found: impl Into<String>, fix: impl Into<String>) {
+        self.0.push(Finding { check, verdict: Verdict::Warning, found: found.into(), fix: Some(fix.into()) });
+    }
+
+    fn fail(&mut self, check: &'static str, found: impl Into<String>, fix: impl Into<String>) {
+        self.0.push(Finding { check, verdict: Verdict::Failed, found: found.into(), fix: Some(fix.into()) });
+    }
+
+    fn render(&self) -> String {
+        let lines = self.0.iter().flat_map(|Finding { check, verdict, found, fix }| {
+            let mark = match verdict {
+                Verdict::Ok => "ok",
+                Verdict::Warning => "warning",
+                Verdict::Failed => "FAILED",
+            };
+            [Some(format!("{mark:<9}{check:<13}{found}")), fix.as_ref().map(|fix| format!("{:22}{fix}", ""))]
+        });
+        // Some of the text comes from config files, which a repository brings along.
+        lines.flatten().map(|line| line.replace(char::is_control, " ")).collect::<Vec<_>>().join("\n")
+    }
+
+    async fn examine(&mut self, settings: &Settings) {
+        self.pass("project", &settings.project);
+        self.folder("data folder", &settings.data_dir, "MCP_DATA_DIR");
+        self.folder("logs", &settings.log_dir, "LOG_PATH");
+        self.database(settings).await;
+        self.file_root(settings.file_root.as_deref());
+        self.http(settings);
+        if settings.toolsets.contains(&Toolset::Github) && settings.github_token.is_none() {
+            self.warn("github", "the toolset is on, and has no token", "Set GITHUB_PERSONAL_ACCESS_TOKEN.");
+        }
+        self.clients(settings);
+    }
+
+    fn folder(&mut self, check: &'static str, path: &Path, variable: &str) {
+        match create_private_dir(path).and_then(|()| Ok(tempfile::tempfile_in(path)?)) {
+            Ok(_) => self.pass(check, path.display().to_string()),
+            Err(error) => self.fail(
+                check,
+                format!("cannot write in {}: {}", path.display(), error.root_cause()),
+                format!("Make it writable, or set {variable} to a folder that is."),
+            ),
+        }
+    }
+
+    async fn database(&mut self, settings: &Settings) {
+        let (name, fix) = match &settings.database {
+            Database::Private(_) => (
+                "the private database".to_owned(),
+                "`db status` names its log. Or set MCP_DATABASE_URL to use another.",
+            ),
+            Database::Configured { server, .. } => (
+                server.to_string(),
+                "Check that PostgreSQL is running there, and MCP_DATABASE_URL or the DB_ settings.",
+            ),
+        };
+        match Db::new(settings, 1, Handle::current()).facts().await {
+            Ok(facts) => self.judge_database(settings, &name, &facts),
+            Err(error) => self.fail("database", format!("cannot use {name}: {error}"), fix),
+        }
+        if settings.ignored_database_url {
+            self.warn("database", "DATABASE_URL is set, and is never used", "To use it, copy it to MCP_DATABASE_URL.");
+        }
+    }
+
+    fn judge_database(&mut self, settings: &Settings, name: &str, facts: &Facts) {
+        let found = format!("{name}, PostgreSQL {}, schema {}", facts.server_version, facts.schema_version);
+        if facts.may_write {
+            self.pass("database", found);
+        } else {
+            let fix = "It is a standby, or its schema is newer than this program. Use the primary, or upgrade.";
+            self.fail("database", format!("cannot write to {found}"), fix);
+        }
+        if facts.is_pooled && matches!(settings.database, Database::Configured { listen: None, .. }) {
+            let fix = "For prompt events, set MCP_DATABASE_LISTEN_URL to a direct connection.";
+            self.warn("database", "it is behind a pooler, so changes may be polled for each second", fix);
+        }
+    }
+
+    fn file_root(&mut self, root: Option<&Path>) {
+        let fix = "Start the server in your project, or set MCP_FILE_ROOT to a folder.";
+        match root {
+            Some(root) if root.is_dir() => self.pass("file root", root.display().to_string()),
+            Some(root) => self.fail("file root", format!("{} is not a folder", root.display()), fix),
+            None => self.warn("file root", "none, so tools can read no files", fix),
+        }
+    }
+
+    fn http(&mut self, settings: &Settings) {
+        let address = format!("{} port {}", settings.host, settings.port);
+        let fix = "Unless that is this server, choose another with --host or --port.";
+        match std::net::TcpListener::bind((settings.host.as_str(), settings.port)) {
+            Ok(_) => self.pass("http", format!("{address} is free")),
+            Err(error) if error.kind() == std::io::ErrorKind::AddrInUse || settings.transport == Transports::Stdio => {
+                self.warn("http", format!("cannot listen on {address}: {error}"), fix);
+            }
+            Err(error) => self.fail("http", format!("cannot listen on {address}: {error}"), "Correct MCP_HOST."),
+        }
+        let is_exposed = |file: &PathBuf| file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0);
+        if let Some(file) = settings.api_key_file().filter(is_exposed) {
+            let file = file.display();
+            self.warn("api key", format!("other users can read {file}"), format!("Run: chmod 600 '{file}'"));
+        }
+    }
+
+    fn clients(&mut self, settings: &Settings) {
+        let before = self.0.len();
+        let dir = std::env::current_dir().unwrap_or_default();
+        for &client in Client::value_variants() {
+            let (project_file, user_file) = (client.project_file(&dir), client.user_file());
+            let project_file = project_file.filter(|file| Some(file) != user_file.as_ref());
+            let command = format!("connect {}", client.argument());
+            let global = if project_file.is_some() { " --global" } else { "" };
+            let files = [project_file.zip(Some(command.clone())), user_file.zip(Some(command + global))];
+            for (file, command) in files.into_iter().flatten() {
+                match Config::read(&file) {
+                    Ok(config) => (config.servers(client.section()).values().filter(|entry| starts_us(entry)))
+                        .for_each(|entry| self.entry(client, &file, entry, &command, &settings.project)),
+                    Err(error) => self.warn("client", format!("{error:#}"), format!("Mend it, then run `{command}`.")),
+                }
+            }
+        }
+        if self.0.len() == before {
+            self.warn("client", "no MCP client is set up to start this server", "Run `connect CLIENT`.");
+        }
+    }
+
+    fn entry(&mut self, client: Client, file: &Path, entry: &Value, command: &str, project: &str) {
+        let (place, again) = (format!("{} ({})", client.title(), file.display()), format!("Run `{command}` again."));
+        let named = std::iter::once(&entry["command"]).chain(entry["args"].as_array().into_iter().flatten());
+        let missing = named.filter_map(Value::as_str).map(Path::new).find(|path| path.is_absolute() && !path.exists());
+        match (missing, entry["env"]["MCP_PROJECT"].as_str()) {
+            (Some(path), _) => self.fail("client", format!("{place} names {}, which is gone", path.display()), again),
+            (None, Some(pinned)) if pinned != project => {
+                let fix = format!("To work in `{project}`, run `{command}` here.");
+                self.warn("client", format!("{place} works in the project `{pinned}`"), fix);
+            }
+            (None, _) => self.pass("client", place),
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! The command line.
 
-mod connect;
+pub mod connect;
 pub mod db;
-mod doctor;
+pub mod doctor;
 pub mod key;
