@@ -264,3 +264,14 @@ CREATE TABLE mcp_tasks.keys (
 );
 
 CREATE UNIQUE INDEX keys_in_force ON mcp_tasks.keys (name) WHERE revoked_at IS NULL;
+
+-- Only an HTTP session whose client has set something in it has a row.
+CREATE TABLE mcp_tasks.sessions (
+    id            uuid PRIMARY KEY,
+    subscriptions text[] NOT NULL,
+    log_level     jsonb,
+    -- The ids of the requests that it cancelled last, newest first.
+    cancelled     text[] NOT NULL,
+    ended         boolean NOT NULL,
+    changed_at    timestamptz NOT NULL DEFAULT now()
+);

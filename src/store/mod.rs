@@ -3,3 +3,4 @@
 pub mod db;
 pub mod keys;
 pub mod private;
+pub mod sessions;

@@ -1,0 +1,56 @@
+//! Runs the transports until the client leaves or a signal comes.
+
+mod http;
+mod sessions;
+
+use std::time::Duration;
+
+use mcp_actors::Server;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::app::App;
+use crate::settings::Transports;
+
+/// How long calls that nobody waits for any more may go on. What they have not committed is rolled back.
+const ABANDONED_CALLS: Duration = Duration::from_secs(1);
+
+/// Stops in two phases: the transports answer what they have read, and then the router refuses the rest.
+pub async fn run(app: &App, transports: Transports) -> anyhow::Result<()> {
+    let server = &app.server;
+    let interrupted = stop_on_signal(server)?;
+    let listening = (transports != Transports::Stdio).then(|| http::bind(app)).transpose()?;
+    let stdio = async {
+        if transports != Transports::Http {
+            server.serve_stdio().await;
+        }
+    };
+    let http = async {
+        match listening {
+            Some(listening) => listening.await,
+            None => Ok(()),
+        }
+    };
+    tokio::select! {
+        served = async { tokio::try_join!(http, async { Ok(stdio.await) }) } => _ = served?,
+        () = interrupted => anyhow::bail!("stopped at once by a second signal"),
+    }
+    let _rolled_back_if_late = tokio::time::timeout(ABANDONED_CALLS, server.shutdown()).await;
+    Ok(())
+}
+
+/// The first SIGINT or SIGTERM stops the server in good order. The future resolves at the second.
+fn stop_on_signal(server: &Server) -> std::io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut next = async move || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    };
+    Ok(async move {
+        next().await;
+        tracing::info!("stopping");
+        server.stopping().cancel();
+        next().await;
+    })
+}
