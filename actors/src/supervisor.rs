@@ -2,7 +2,6 @@
 //!
 //! It holds nothing that matters. Jobs live in the [`JobStore`], where any process may take their next step.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;

@@ -1,6 +1,107 @@
-//! The command line.
+//! The command line. Commands on tasks call the same tools as any client.
 
+mod call;
+mod catch_up;
 pub mod connect;
-pub mod db;
+mod db;
 pub mod doctor;
-pub mod key;
+mod job;
+mod key;
+pub mod output;
+mod shell;
+mod tasks;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use self::shell::Shell;
+use crate::app::App;
+use crate::logging;
+use crate::settings::{Settings, SettingsArgs, Transports};
+
+const NAME: &str = env!("CARGO_PKG_NAME");
+
+/// A task list on PostgreSQL for AI agents and the people who run them.
+///
+/// With no command it serves MCP on stdio, for an IDE's agent.
+#[derive(Parser)]
+#[command(name = NAME, version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 refused or failed, 2 bad usage; \
+                          claim found no task: 3 all done, 4 all blocked or taken.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve HTTP, and print the endpoint and a dashboard link
+    Serve,
+    #[command(flatten)]
+    Tasks(Box<tasks::TaskCommand>),
+    /// Show, follow, cancel or undo an import
+    Job(job::JobArgs),
+    /// Call any tool by name and print its result
+    Call(call::CallArgs),
+    /// Manage API keys
+    #[command(subcommand)]
+    Key(key::KeyCommand),
+    /// Look after the database
+    #[command(subcommand)]
+    Db(db::DbCommand),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Finish the imports and indexing that a command has left behind
+    #[command(hide = true)]
+    CatchUp,
+}
+
+pub fn main() {
+    let cli = Cli::parse();
+    actix::System::new().block_on(async {
+        let code = run(cli).await.unwrap_or_else(|error| {
+            eprintln!("error: {}", output::lines(&format!("{error:#}")));
+            1
+        });
+        // Dropping the runtime would wait for any blocking work that was abandoned.
+        std::process::exit(code.into())
+    })
+}
+
+async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
+    let settings = Settings::load(&flags)?;
+    let command = match command {
+        None => return serve(settings.transport, settings).await,
+        Some(Command::Serve) if settings.transport == Transports::Both => {
+            return serve(Transports::Both, settings).await;
+        }
+        Some(Command::Serve) => return serve(Transports::Http, settings).await,
+        Some(command) => command,
+    };
+    logging::init(&settings);
+    match command {
+        Command::Serve => unreachable!("it was served above"),
+        Command::Tasks(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
+        Command::Job(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
+        Command::Call(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
+        Command::Key(command) => command.run(&settings).await.map(|()| 0),
+        Command::Db(command) => command.run(&settings).await.map(|()| 0),
+        Command::CatchUp => catch_up::run(settings).await.map(|()| 0),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end()).map(|()| 0)
+        }
+    }
+}
+
+async fn serve(transports: Transports, settings: Settings) -> anyhow::Result<u8> {
+    logging::init_serving(&settings);
+    let app = App::start(settings, transports != Transports::Stdio)?;
+    app.start_chores();
+    app.server.serve_stdio().await;
+    app.stop().await;
+    Ok(0)
+}

@@ -32,9 +32,11 @@ pub const READ_ONLY: &[&str] = &[
     "blocks",
     "blocksCount",
     "claim",
+    "claimedBy",
     "ready",
     "notReady",
     "history",
+    "listTruncated",
 ];
 pub const WRITABLE: &[&str] = &[
     "title",

@@ -188,9 +188,11 @@ impl Graph {
         let task = point / 2;
         match (point.is_multiple_of(2), step as usize) {
             (true, 0) => Some(self.parent(task).map_or(NONE, |parent| 2 * parent)),
-            (true, step) => self.blockers.of(task).get(step - 1).map(|&blocker| {
-                if blocker == NONE || self.is_below(blocker, task) { NONE } else { 2 * blocker + 1 }
-            }),
+            (true, step) => {
+                self.blockers.of(task).get(step - 1).map(|&blocker| {
+                    if blocker == NONE || self.is_below(blocker, task) { NONE } else { 2 * blocker + 1 }
+                })
+            }
             (false, 0) => Some(2 * task),
             (false, step) => self.children.of(task).get(step - 1).map(|child| 2 * child + 1),
         }

@@ -1,7 +1,9 @@
 //! Tasks, jobs and their rules. Knows no SQL, file or transport.
 
+pub mod cursor;
 pub mod draft;
 pub mod fields;
+pub mod fit;
 pub mod graph;
 pub mod job;
 pub mod limits;
@@ -9,6 +11,7 @@ pub mod paths;
 pub mod plan;
 pub mod project;
 pub mod recurrence;
+pub mod search;
 pub mod task;
 pub mod text;
 pub mod update;

@@ -4,6 +4,8 @@ use chrono::{DateTime, NaiveDate, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::fit::cut_list;
+use super::text::shorten;
 use super::words::words;
 
 pub type TaskId = i64;
@@ -132,6 +134,20 @@ pub struct Task {
     /// Some of it was cut to fit the reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+}
+
+impl Task {
+    /// Cuts each text and list to about `bytes`.
+    pub fn cut(&mut self, bytes: usize) {
+        let texts =
+            [&mut self.description, &mut self.details, &mut self.assignee, &mut self.recurrence, &mut self.external_id];
+        for text in texts.into_iter().flatten().chain([&mut self.title]) {
+            self.truncated |= shorten(text, bytes);
+        }
+        self.truncated |= cut_list(&mut self.labels, bytes)
+            | cut_list(&mut self.paths, bytes)
+            | cut_list(&mut self.blocked_by, bytes);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

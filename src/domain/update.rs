@@ -59,8 +59,17 @@ fn ids(value: Value) -> Result<Vec<TaskId>, String> {
 }
 
 impl Fields for Update {
-    const EXTRA: &[&str] =
-        &["id", "addLabels", "removeLabels", "addBlockedBy", "removeBlockedBy", "note", "clear", "expectedVersion", "restore"];
+    const EXTRA: &[&str] = &[
+        "id",
+        "addLabels",
+        "removeLabels",
+        "addBlockedBy",
+        "removeBlockedBy",
+        "note",
+        "clear",
+        "expectedVersion",
+        "restore",
+    ];
 
     fn set(&mut self, name: &str, value: Value) -> Result<bool, String> {
         match name {
@@ -76,7 +85,9 @@ impl Fields for Update {
             "assignee" => self.assignee = Some(fields::name(value)?),
             // No id or version is 0, but models fill it in for numbers that they do not want.
             "parent" => self.parent = Some(fields::whole_number(value)?).filter(|id| *id != 0),
-            "expectedVersion" => self.expected_version = Some(fields::whole_number(value)?).filter(|version| *version != 0),
+            "expectedVersion" => {
+                self.expected_version = Some(fields::whole_number(value)?).filter(|version| *version != 0)
+            }
             "blockedBy" => self.blocked_by = ids(value)?,
             "recurrence" => self.recurrence = Some(fields::recurrence(value)?),
             "addLabels" => self.add_labels = fields::labels(value)?,
@@ -107,7 +118,8 @@ impl JsonSchema for Update {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let id = json!({"type": "integer"});
-        let (ids, texts) = (json!({"type": "array", "items": id}), json!({"type": "array", "items": {"type": "string"}}));
+        let (ids, texts) =
+            (json!({"type": "array", "items": id}), json!({"type": "array", "items": {"type": "string"}}));
         let mut properties = json!({"id": id});
         for (name, mut schema) in writable_properties(generator, &id).as_object().cloned().unwrap_or_default() {
             // `mcp-tasks` has described them already, and every word costs each session tokens.
@@ -119,7 +131,10 @@ impl JsonSchema for Update {
             ("removeLabels", texts),
             ("addBlockedBy", ids.clone()),
             ("removeBlockedBy", ids),
-            ("note", json!({"type": "string", "description": "Appended. On a task that needs input, it is the answer"})),
+            (
+                "note",
+                json!({"type": "string", "description": "Appended. On a task that needs input, it is the answer"}),
+            ),
             ("clear", json!({"type": "array", "items": Clearable::json_schema(generator)})),
             ("expectedVersion", id.clone()),
             ("restore", json!({"type": "boolean", "description": "Undo its deletion"})),

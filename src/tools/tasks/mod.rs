@@ -1,1 +1,48 @@
-//! The `tasks` toolset.
+//! The `tasks` toolset: a file per tool.
+
+mod arguments;
+mod claim;
+mod create;
+mod delete;
+mod find;
+mod finish;
+mod get;
+mod help;
+mod job_cancel;
+mod job_status;
+mod list;
+mod prompts;
+mod resources;
+mod schema;
+mod summary;
+mod update;
+
+use mcp_actors::ServerBuilder;
+
+pub use self::arguments::wait_seconds;
+use super::Context;
+
+pub fn register(builder: ServerBuilder, context: &Context) -> ServerBuilder {
+    let context = || context.clone();
+    builder
+        .instructions(help::WORKFLOW.join("\n"))
+        .tool(help::Help)
+        .tool(schema::TaskSchema)
+        .tool(create::Create(context()))
+        .tool(job_status::JobStatus(context()))
+        .tool(job_cancel::JobCancel(context()))
+        .tool(summary::Summarise(context()))
+        .tool(list::List(context()))
+        .tool(find::Find(context()))
+        .tool(get::Get(context()))
+        .tool(update::UpdateTasks(context()))
+        .tool(delete::Delete(context()))
+        .tool(claim::ClaimTask(context()))
+        .tool(finish::FinishTask(context()))
+        .prompt(prompts::CreateTasks)
+        .prompt(prompts::SummarizeByStatus(context()))
+        .prompt(prompts::ReportTemplate(context()))
+        .resource(resources::AllTasks(context()))
+        .resource(resources::Statistics(context()))
+        .resource(resources::OneTask(context()))
+}

@@ -1,0 +1,204 @@
+//! Reading tasks in full, a page at a time.
+
+mod explain;
+mod sections;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::explain::{Obstacles, explain_missing, why_not_ready};
+use self::sections::{HistoryEntry, Part, Place, Section};
+use super::claims::Holder;
+use super::db::{Conn, Row};
+use super::find::{BRIEF_COLUMNS, Brief};
+use super::rows::{Columns, IMPORTING, TASK_COLUMNS, firsts};
+use super::{Caller, Result, Store};
+use crate::domain::cursor;
+use crate::domain::fit::{cut_list, fit, size};
+use crate::domain::project::Project;
+use crate::domain::task::{Note, Status, Task, TaskId};
+
+const PAGE_BYTES: usize = 39_000;
+/// What is left of a page is for details, notes and history.
+const FIELDS_BYTES: usize = 28_000;
+const PAGE_TASKS: usize = 100;
+const LISTED_CHILDREN: usize = 50;
+const LISTED_BLOCKED: usize = 100;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Full {
+    #[serde(flatten)]
+    pub task: Task,
+    pub ready: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_ready: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Holder>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Brief>,
+    /// mcp-tasks-find with `parent` lists them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child_count: Option<i64>,
+    /// The tasks that name this one as a blocker.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<TaskId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocks_count: Option<i64>,
+    pub notes: Vec<Part<Note>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Part<HistoryEntry>>,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Gotten {
+    pub tasks: Vec<Full>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_found: Vec<TaskId>,
+    /// Call again with the same ids and this as `cursor` for the rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Cursor {
+    /// Into the call's ids.
+    index: usize,
+    within: Option<Place>,
+}
+
+/// One task with its details. It must exist.
+pub async fn read_task(conn: &Conn, project: &Project, id: TaskId) -> Result<Task> {
+    static SQL: LazyLock<String> = LazyLock::new(|| {
+        format!("SELECT {}, t.details FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.id = $2", *TASK_COLUMNS)
+    });
+    match conn.opt(&SQL, &[&project.key, &id]).await? {
+        Some(row) => Ok(Columns::of(&row).task_with_details(project)),
+        None => Err(explain_missing(conn, project, id).await),
+    }
+}
+
+/// Most tasks have no notes or relatives, and then this is the only statement.
+static TASKS: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "SELECT {}, substr(t.details, CASE t.id WHEN $2[1] THEN $3 ELSE 0 END + 1, {PAGE_BYTES}),
+             t.blocked, t.waiting, {IMPORTING},
+             EXISTS (SELECT FROM mcp_tasks.tasks WHERE parent = t.id AND project + 0 = $1 OFFSET 0),
+             EXISTS (SELECT FROM mcp_tasks.links WHERE project = $1 AND blocker = t.id OFFSET 0),
+             EXISTS (SELECT FROM mcp_tasks.notes WHERE project = $1 AND task = t.id OFFSET 0)
+         FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.id = ANY($2)",
+        *TASK_COLUMNS
+    )
+});
+
+impl Store {
+    pub async fn get(&self, caller: &Caller, ids: &[TaskId], history: bool, cursor: Option<&str>) -> Result<Gotten> {
+        let Cursor { index: first, mut within } = cursor::decode(cursor)?.unwrap_or_default();
+        let wanted = ids.get(first..).unwrap_or_default();
+        let wanted = &wanted[..wanted.len().min(PAGE_TASKS)];
+        let conn = self.db.conn().await?;
+        let details_from = within.filter(|place| place.section == Section::Details).map_or(0, |place| place.offset);
+        let rows = conn.rows(&TASKS, &[&caller.project.key, &wanted, &details_from]).await?;
+        if rows.is_empty() && ids.len() == wanted.len() && !ids.is_empty() {
+            return Err(explain_missing(&conn, &caller.project, ids[0]).await);
+        }
+        let rows: HashMap<TaskId, &Row> = rows.iter().map(|row| (row.get(0), row)).collect();
+
+        let (mut page, mut room) = (Gotten::default(), PAGE_BYTES);
+        let mut next = Cursor { index: first + wanted.len(), within: None };
+        for (index, id) in (first..).zip(wanted) {
+            let from = within.take();
+            let Some(row) = rows.get(id) else {
+                page.not_found.push(*id);
+                room = room.saturating_sub(size(id) + 1);
+                continue;
+            };
+            let (full, rest) = read_full(&conn, caller, row, history, from, &mut room).await?;
+            // A task is split only if it does not fit on a page of its own.
+            if (rest.is_some() || room == 0) && !page.tasks.is_empty() {
+                next = Cursor { index, within: None };
+                break;
+            }
+            page.tasks.push(full);
+            if rest.is_some() {
+                next = Cursor { index, within: rest };
+                break;
+            }
+        }
+        page.next_cursor = (next.index < ids.len()).then(|| cursor::encode(&next));
+        Ok(page)
+    }
+}
+
+/// Returns as much of the task as fits in `room`, and where the rest starts.
+async fn read_full(
+    conn: &Conn,
+    caller: &Caller,
+    row: &Row,
+    history: bool,
+    from: Option<Place>,
+    room: &mut usize,
+) -> Result<(Full, Option<Place>)> {
+    let (project, mut row) = (caller.project.key, Columns::of(row));
+    let (task, details) = (row.task(&caller.project), row.take::<Option<&str>>());
+    let (id, status, needs_input) = (task.id, task.status, task.needs_input);
+    let obstacles = Obstacles { blocked: row.take(), waiting: row.take(), is_importing: row.take(), needs_input };
+    let (has_children, has_blocked, has_notes): (bool, bool, bool) = (row.take(), row.take(), row.take());
+    let is_first_part = from.is_none();
+
+    let (not_ready, claim, (children, child_count), (blocks, blocks_count)) = tokio::try_join!(
+        async { if status == Status::Todo { why_not_ready(conn, project, id, obstacles).await } else { Ok(None) } },
+        async { if status == Status::InProgress { Holder::of(conn, caller, id).await } else { Ok(None) } },
+        async {
+            if has_children && is_first_part { children(conn, project, id).await } else { Ok(Default::default()) }
+        },
+        async { if has_blocked && is_first_part { blocked(conn, project, id).await } else { Ok(Default::default()) } },
+    )?;
+    let (ready, notes) = (status == Status::Todo && not_ready.is_none(), Vec::new());
+    let full =
+        Full { task, ready, not_ready, claim, children, child_count, blocks, blocks_count, notes, history: Vec::new() };
+    let mut full = fit(full, if is_first_part { FIELDS_BYTES } else { 4_000 }, |full, bytes| {
+        // Children can be listed by other means, so they give way first.
+        cut_list(&mut full.children, bytes / 4);
+        full.task.cut(bytes);
+    });
+    // The names of the fields that are still to come take room too.
+    *room = room.saturating_sub(size(&full) + 48);
+
+    let mut reader = sections::Reader { conn, project, task: id, room, from: from.unwrap_or_default(), rest: None };
+    full.task.details = details.and_then(|details| reader.details(details));
+    if has_notes {
+        full.notes = reader.notes().await?;
+    }
+    if history {
+        full.history = reader.history().await?;
+    }
+    // With all of its details here, it can be sent back without harm.
+    full.task.truncated |= [from, reader.rest].iter().flatten().any(|place| place.section == Section::Details);
+    Ok((full, reader.rest))
+}
+
+/// Open children come first.
+async fn children(conn: &Conn, project: i64, id: TaskId) -> Result<(Vec<Brief>, Option<i64>)> {
+    let all = "FROM mcp_tasks.tasks t WHERE t.parent = $2 AND t.project + 0 = $1";
+    let first = format!("SELECT {} {all} ORDER BY t.status > 1, t.id + 0 LIMIT {LISTED_CHILDREN}", *BRIEF_COLUMNS);
+    let (count, params) = (format!("SELECT count(*) {all}"), [&project as _, &id as _]);
+    let (rows, count) = tokio::try_join!(conn.rows(&first, &params), conn.one(&count, &params))?;
+    let children = rows.iter().map(|row| Brief { parent: None, ..Brief::read(&mut Columns::of(row)) });
+    Ok((children.collect(), Some(count.get(0))))
+}
+
+async fn blocked(conn: &Conn, project: i64, id: TaskId) -> Result<(Vec<TaskId>, Option<i64>)> {
+    let sql = format!(
+        "SELECT l.task, count(*) OVER () FROM mcp_tasks.links l WHERE l.project = $1 AND l.blocker = $2
+             AND (SELECT true FROM mcp_tasks.deleted_tasks d WHERE d.project = $1 AND d.id = l.task) IS NULL
+         ORDER BY l.task LIMIT {LISTED_BLOCKED}"
+    );
+    let rows = conn.rows(&sql, &[&project, &id]).await?;
+    let count = rows.first().map(|row| row.get(1)).filter(|count| *count > LISTED_BLOCKED as i64);
+    Ok((firsts(rows), count))
+}

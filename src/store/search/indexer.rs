@@ -1,0 +1,125 @@
+//! Moving tasks from the backlog into the index.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{BLOCK, read_texts, text_columns};
+use crate::domain::search::{each_word, stem};
+use crate::domain::task::TaskId;
+use crate::store::db::Conn;
+use crate::store::rows::Columns;
+use crate::store::{Result, Store};
+
+/// One step reads about this many tasks, or fewer that have this much text.
+const STEP_TASKS: i64 = 2 * BLOCK;
+const STEP_BYTES: usize = 8 << 20;
+
+/// For each block and word, the offsets of the tasks that hold it.
+#[derive(Default)]
+struct Postings {
+    blocks: HashMap<i64, HashMap<Box<str>, Vec<u8>>>,
+    text_bytes: usize,
+}
+
+impl Postings {
+    fn add(&mut self, id: TaskId, texts: Vec<&str>) {
+        let (words, offset) = (self.blocks.entry(id / BLOCK).or_default(), ((id % BLOCK) as u16).to_le_bytes());
+        for text in texts {
+            self.text_bytes += text.len();
+            each_word(text, |word| match words.get_mut(word) {
+                Some(offsets) if offsets.ends_with(&offset) => {}
+                Some(offsets) => offsets.extend(offset),
+                None => _ = words.insert(word.into(), offset.into()),
+            });
+        }
+    }
+
+    /// Reads some of `ids`, and returns the first that is still unread.
+    async fn read(&mut self, tx: &Conn, project: i64, ids: &[TaskId]) -> Result<Option<TaskId>> {
+        let condition = match ids {
+            [first, .., last] if last - first + 1 == ids.len() as i64 => "t.id BETWEEN $2[1] AND $2[cardinality($2)]",
+            _ => "t.id = ANY($2)",
+        };
+        let sql =
+            format!("SELECT t.id, {} FROM mcp_tasks.tasks t WHERE t.project = $1 AND {condition}", text_columns());
+        for mut row in tx.rows(&sql, &[&project, &ids]).await?.iter().map(Columns::of) {
+            let id = row.take();
+            match read_texts(&mut row).filter(|_| self.text_bytes < STEP_BYTES) {
+                Some(texts) => self.add(id, texts),
+                None => return Ok(Some(id)),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn write(self, tx: &Conn, project: i64) -> Result<()> {
+        let sql = "
+            INSERT INTO mcp_tasks.search_words AS w (project, block, word, stem, offsets)
+            SELECT $1, $2, * FROM unnest($3::text[], $4::text[], $5::bytea[])
+            ON CONFLICT (project, word, block) DO UPDATE SET offsets = w.offsets || excluded.offsets";
+        for (block, words) in self.blocks {
+            let (words, offsets): (Vec<String>, Vec<Vec<u8>>) =
+                words.into_iter().sorted_unstable().map(|(word, offsets)| (word.into(), offsets)).unzip();
+            let stems: Vec<Option<String>> =
+                words.iter().map(|word| Some(stem(word)).filter(|stem| stem != word).map(Into::into)).collect();
+            tx.execute(sql, &[&project, &block, &words, &stems, &offsets]).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// How many tasks wait for the indexer, counting no further than it takes to call them many.
+    pub async fn unindexed_tasks(&self) -> Result<i64> {
+        let sql = "SELECT coalesce(sum(last_id - first_id + 1), 0)::bigint FROM (TABLE mcp_tasks.search_backlog LIMIT 1000) b";
+        Ok(self.db.conn().await?.one(sql, &[]).await?.get(0))
+    }
+
+    /// Indexes until the backlog is empty or an import needs the machine. Returns how many tasks it has read.
+    pub async fn index_backlog(self: &Arc<Self>) -> Result<usize> {
+        let mut indexed = 0;
+        loop {
+            let store = self.clone();
+            match self.writers.run_bulk(async move { store.index_some().await }).await? {
+                0 => return Ok(indexed),
+                count => indexed += count,
+            }
+        }
+    }
+
+    async fn index_some(&self) -> Result<usize> {
+        // Two indexers that add to the same words would deadlock.
+        let tx = self.db.conn().await?.begin_with("SELECT pg_advisory_xact_lock(1835233396, 3)").await?;
+        let take = format!(
+            "DELETE FROM mcp_tasks.search_backlog WHERE ctid = ANY(ARRAY(
+                 SELECT ctid FROM (
+                     SELECT ctid, sum(last_id - first_id + 1) OVER (ORDER BY first_id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)
+                     FROM mcp_tasks.search_backlog WHERE project = (SELECT min(project) FROM mcp_tasks.search_backlog)
+                     ORDER BY first_id LIMIT {STEP_TASKS}
+                 ) b (ctid, earlier) WHERE coalesce(earlier, 0) < {STEP_TASKS}
+             )) AND NOT EXISTS (SELECT FROM mcp_tasks.jobs WHERE status < 2 AND failures = 0)
+             RETURNING project, first_id, last_id"
+        );
+        let rows = tx.rows(&take, &[]).await?;
+        let Some(project) = rows.first().map(|row| row.get(0)) else { return Ok(0) };
+        let ranges: Vec<RangeInclusive<TaskId>> = rows.iter().map(|row| row.get(1)..=row.get(2)).collect();
+        let ids: Vec<TaskId> = ranges.iter().cloned().kmerge().dedup().take(2 * STEP_TASKS as usize).collect();
+        let (mut postings, mut unread) = (Postings::default(), ids[ids.len() - 1] + 1);
+        for ids in ids.chunks(1024) {
+            if let Some(id) = postings.read(&tx, project, ids).await? {
+                unread = id;
+                break;
+            }
+        }
+        postings.write(&tx, project).await?;
+        let (firsts, lasts): (Vec<TaskId>, Vec<TaskId>) =
+            ranges.iter().filter(|ids| *ids.end() >= unread).map(|ids| (unread.max(*ids.start()), *ids.end())).unzip();
+        let put_back = "INSERT INTO mcp_tasks.search_backlog SELECT $1, * FROM unnest($2::bigint[], $3::bigint[])";
+        tx.execute(put_back, &[&project, &firsts, &lasts]).await?;
+        tx.commit().await?;
+        Ok(ids.partition_point(|id| *id < unread))
+    }
+}

@@ -1,0 +1,60 @@
+//! Chores that no call waits for: search indexing, the planner's statistics, and forgetting what has expired.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use tokio::time::Instant;
+use uuid::Builder;
+
+use super::{Result, Store};
+
+/// Writes that come within this time are indexed together.
+const INDEX_DELAY: Duration = Duration::from_millis(500);
+const FORGET_EVERY: Duration = Duration::from_hours(1);
+const KEYS_KEPT: Duration = Duration::from_hours(24);
+/// After indexing this many tasks at once, the table has changed too much to wait for autovacuum.
+const LARGE_IMPORT: usize = 20_000;
+
+impl Store {
+    /// Does the chores whenever there are any, for as long as the process runs.
+    pub async fn keep_up(self: Arc<Self>, retention: Duration) {
+        let (mut changes, mut forget_at) = (self.changes.subscribe(), Instant::now());
+        loop {
+            tokio::time::sleep(INDEX_DELAY).await;
+            changes.skip_queued();
+            if Instant::now() >= forget_at && self.forget_expired(retention).await.is_ok() {
+                forget_at = Instant::now() + FORGET_EVERY;
+            }
+            // A failure is logged where it happens, and the database's return counts as a change.
+            _ = self.catch_up().await;
+            _ = tokio::time::timeout(FORGET_EVERY, changes.next()).await;
+        }
+    }
+
+    pub async fn catch_up(self: &Arc<Self>) -> Result<()> {
+        if self.unindexed_tasks().await? > 0 && self.index_backlog().await? >= LARGE_IMPORT {
+            let tables =
+                "mcp_tasks.tasks, mcp_tasks.links, mcp_tasks.notes, mcp_tasks.search_words, mcp_tasks.search_backlog";
+            self.db.conn().await?.batch(&format!("ANALYZE (SKIP_LOCKED) {tables}")).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes finished jobs, and with them their events, after `retention`; request keys after a day.
+    pub async fn forget_expired(&self, retention: Duration) -> Result<()> {
+        let (expired, keys_expired) = (Utc::now() - retention, Utc::now() - KEYS_KEPT);
+        let youngest =
+            Builder::from_unix_timestamp_millis(expired.timestamp_millis().max(0) as u64, &[0; 10]).into_uuid();
+        // The latest event stays, as it says how far the feed has come.
+        let jobs = "DELETE FROM mcp_tasks.jobs WHERE id = ANY(ARRAY(
+            SELECT id FROM mcp_tasks.jobs WHERE id < $1 AND completed_at < $2
+                AND (event IS NULL OR event < (SELECT max(event) FROM mcp_tasks.jobs))
+            LIMIT 10000 FOR UPDATE SKIP LOCKED))";
+        let keys = "DELETE FROM mcp_tasks.request_keys WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM mcp_tasks.request_keys WHERE created_at < $1 LIMIT 10000 FOR UPDATE SKIP LOCKED))";
+        let conn = self.db.conn().await?;
+        while conn.execute(jobs, &[&youngest, &expired]).await? + conn.execute(keys, &[&keys_expired]).await? > 0 {}
+        Ok(())
+    }
+}
