@@ -7,6 +7,7 @@ pub mod dashboard;
 pub mod domain;
 pub mod formats;
 pub mod logging;
+pub mod metrics;
 pub mod settings;
 pub mod store;
 pub mod tools;

@@ -4,12 +4,13 @@ use std::io::Write;
 use std::net::SocketAddr;
 
 use anyhow::Context;
-use mcp_actors::http::{ApiKey, Http, Sessions};
+use mcp_actors::http::{Http, Sessions};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use super::sessions;
+use crate::access::Gate;
 use crate::app::App;
 use crate::settings::Settings;
 use crate::store::sessions::SharedSessions;
@@ -23,7 +24,10 @@ pub(super) fn bind(app: &App) -> anyhow::Result<impl Future<Output = anyhow::Res
     allow_open_files(settings.max_streams as u64 + OTHER_OPEN_FILES);
     let shared_sessions = Sessions::with_store(SharedSessions(db.clone()));
     let public_url = settings.public_url.as_deref().map(Url::parse).transpose()?;
-    let http = Http::new(&app.server, ApiKey::new(settings.api_key()?.expose()))
+    let gate = Gate::new(settings, &db)?;
+    crate::metrics::register(&app.server, &db);
+    let http = Http::new(&app.server, gate.clone())
+        .open_routes(move |routes| gate.open_routes(routes))
         .allowed_hosts(&settings.allowed_hosts)
         .allowed_hosts(public_url.as_ref().and_then(Url::host_str))
         .cors_origins(&settings.cors_origins)

@@ -13,7 +13,7 @@ use tokio_postgres::Client;
 use tokio_postgres::types::FromSqlOwned;
 
 use super::cluster::Database;
-use super::{ADMIN_KEY, BINARY, Cli, Http, Proxy, Stdio, connect, die_with_test, scratch_dir};
+use super::{ADMIN_KEY, Cli, Http, Proxy, Stdio, binary, connect, die_with_test, scratch_dir};
 
 /// Clones share the database and the folders, which go with the last of them.
 #[derive(Clone)]
@@ -91,7 +91,7 @@ impl App {
 
     /// The binary with this installation's environment and no other.
     pub fn command(&self) -> Command {
-        self.program(BINARY)
+        self.program(binary())
     }
 
     /// Another program with this installation's environment.

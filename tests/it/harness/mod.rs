@@ -10,6 +10,7 @@ mod sse;
 mod stdio;
 mod tools;
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 pub use app::App;
@@ -23,6 +24,11 @@ pub use stdio::Stdio;
 pub use tools::Tools;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-task-server");
+
+/// The server under test: this build's, unless `SERVER_BINARY` names another, such as a release.
+pub fn binary() -> OsString {
+    std::env::var_os("SERVER_BINARY").unwrap_or_else(|| BINARY.into())
+}
 
 /// Only a hung test waits this long, so it is generous enough for a crowded machine.
 const PATIENCE: Duration = Duration::from_secs(60);
