@@ -8,6 +8,7 @@ pub mod domain;
 pub mod formats;
 pub mod logging;
 pub mod metrics;
+pub mod serve;
 pub mod settings;
 pub mod store;
 pub mod tools;

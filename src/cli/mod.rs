@@ -2,9 +2,9 @@
 
 mod call;
 mod catch_up;
-pub mod connect;
+mod connect;
 mod db;
-pub mod doctor;
+mod doctor;
 mod job;
 mod key;
 pub mod output;
@@ -45,6 +45,10 @@ enum Command {
     Job(job::JobArgs),
     /// Call any tool by name and print its result
     Call(call::CallArgs),
+    /// Add this server to an MCP client's config
+    Connect(connect::ConnectCommand),
+    /// Say what is wrong with the set-up, and how to mend it
+    Doctor(doctor::DoctorCommand),
     /// Manage API keys
     #[command(subcommand)]
     Key(key::KeyCommand),
@@ -71,6 +75,10 @@ pub fn main() {
 }
 
 async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
+    // It reports bad settings itself.
+    if let Some(Command::Doctor(command)) = command {
+        return command.run(&flags).await.map(|()| 0);
+    }
     let settings = Settings::load(&flags)?;
     let command = match command {
         None => return serve(settings.transport, settings).await,
@@ -82,7 +90,8 @@ async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
     };
     logging::init(&settings);
     match command {
-        Command::Serve => unreachable!("it was served above"),
+        Command::Serve | Command::Doctor(_) => unreachable!("it was run above"),
+        Command::Connect(command) => command.run(&settings, &flags).map(|()| 0),
         Command::Tasks(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
         Command::Job(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
         Command::Call(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
@@ -101,7 +110,7 @@ async fn serve(transports: Transports, settings: Settings) -> anyhow::Result<u8>
     logging::init_serving(&settings);
     let app = App::start(settings, transports != Transports::Stdio)?;
     app.start_chores();
-    app.server.serve_stdio().await;
+    let served = crate::serve::run(&app, transports).await;
     app.stop().await;
-    Ok(0)
+    served.map(|()| 0)
 }

@@ -23,6 +23,7 @@ pub async fn run(app: &App, transports: Transports) -> anyhow::Result<()> {
         if transports != Transports::Http {
             server.serve_stdio().await;
         }
+        Ok(())
     };
     let http = async {
         match listening {
@@ -31,7 +32,7 @@ pub async fn run(app: &App, transports: Transports) -> anyhow::Result<()> {
         }
     };
     tokio::select! {
-        served = async { tokio::try_join!(http, async { Ok(stdio.await) }) } => _ = served?,
+        served = async { tokio::try_join!(http, stdio) } => drop(served?),
         () = interrupted => anyhow::bail!("stopped at once by a second signal"),
     }
     let _rolled_back_if_late = tokio::time::timeout(ABANDONED_CALLS, server.shutdown()).await;
