@@ -245,7 +245,9 @@ CREATE TABLE mcp_tasks.attendance (
     project   bigint NOT NULL,
     student   text NOT NULL,
     day       date NOT NULL,
-    status    text NOT NULL CHECK (status IN ('present', 'absent', 'late')),
+    status    smallint NOT NULL, -- 0 present, 1 absent, 2 late
+    -- The status that the latest mark corrected.
+    replaced  smallint,
     marked_by text NOT NULL,
     marked_at timestamptz NOT NULL,
     PRIMARY KEY (project, student, day)

@@ -2,6 +2,7 @@
 
 pub mod cursor;
 pub mod draft;
+pub mod escape;
 pub mod fields;
 pub mod fit;
 pub mod graph;
@@ -14,6 +15,7 @@ pub mod recurrence;
 pub mod search;
 pub mod task;
 pub mod text;
+pub mod todo;
 pub mod update;
 pub mod warnings;
 pub mod words;

@@ -191,7 +191,7 @@ impl Settings {
             github_token: (sources.owned("GITHUB_PERSONAL_ACCESS_TOKEN"))
                 .or_else(|| sources.owned("GITHUB_TOKEN"))
                 .map(Secret),
-            github_api_url: sources.parse("GITHUB_API_URL", http_url)?.unwrap_or("https://api.github.com".to_owned()),
+            github_api_url: sources.parse("GITHUB_API_URL", secure_url)?.unwrap_or("https://api.github.com".to_owned()),
             oauth: oauth(sources, public_url.as_deref())?,
             public_url,
             configured_key: sources.owned("MCP_API_KEY").map(Secret),

@@ -1,5 +1,6 @@
 //! Every SQL statement, each beside the function that runs it.
 
+pub mod attendance;
 pub mod batch;
 pub mod changes;
 pub mod claims;
@@ -20,6 +21,7 @@ pub mod rows;
 pub mod search;
 pub mod sessions;
 pub mod summary;
+pub mod todo;
 pub mod update;
 mod upkeep;
 

@@ -30,6 +30,16 @@ pub enum Once<T> {
     Repeat(Box<RawValue>),
 }
 
+impl<T> Once<T> {
+    /// The result of a write that had no key, and so repeats nothing.
+    pub fn first(self) -> Result<T> {
+        match self {
+            Self::First(result) => Ok(result),
+            Self::Repeat(_) => Err(ToolError::internal("a write without a request key was taken for a repeat")),
+        }
+    }
+}
+
 impl<T: JsonSchema> JsonSchema for Once<T> {
     fn schema_name() -> Cow<'static, str> {
         T::schema_name()

@@ -21,7 +21,7 @@ macro_rules! stored_as_code {
         }
     )+};
 }
-stored_as_code!(Status, Priority, NoteKind, JobStatus);
+stored_as_code!(Status, Priority, NoteKind, JobStatus, super::attendance::Presence);
 
 /// The task belongs to an import that is still running. `$1` is the project.
 pub const IMPORTING: &str = "coalesce(t.id <@ (

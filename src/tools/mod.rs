@@ -7,7 +7,7 @@ pub mod tasks;
 mod todo;
 mod utility;
 
-use mcp_actors::ServerBuilder;
+use mcp_actors::{ServerBuilder, ToolError};
 
 pub use self::context::Context;
 use crate::settings::Toolset;
@@ -16,6 +16,14 @@ use crate::settings::Toolset;
 pub fn register(builder: ServerBuilder, context: &Context) -> ServerBuilder {
     context.settings.toolsets.iter().fold(builder, |builder, toolset| match toolset {
         Toolset::Tasks => tasks::register(builder, context),
-        _ => builder,
+        Toolset::Todo => todo::register(builder, context),
+        Toolset::Utility => utility::register(builder, context),
+        Toolset::Attendance => attendance::register(builder, context),
+        Toolset::Github => github::register(builder, context),
     })
+}
+
+/// Makes the refusal of an argument from the reason that one of the rules in `domain::fields` gives.
+fn refuse(argument: &str) -> impl Fn(String) -> ToolError {
+    move |reason| ToolError::validation(format!("{argument}: {reason}"))
 }
