@@ -118,6 +118,9 @@ CREATE TABLE mcp_tasks.history (
     PRIMARY KEY (project, task, id)
 );
 
+-- For the dashboard's recent activity. The condition keeps other statements on the primary key.
+CREATE INDEX history_by_age ON mcp_tasks.history (project, id) WHERE id > 0;
+
 -- A project's counts are the sum of its slots. Slot 0 belongs to the holder of the project's lock;
 -- other writers spread over the rest. `revision` rises with each write, for processes that poll.
 CREATE TABLE mcp_tasks.counts (
@@ -266,6 +269,17 @@ CREATE TABLE mcp_tasks.keys (
 );
 
 CREATE UNIQUE INDEX keys_in_force ON mcp_tasks.keys (name) WHERE revoked_at IS NULL;
+
+-- A browser that is signed in to the dashboard. Its secret gives the id, and opens the key.
+CREATE TABLE mcp_tasks.sign_ins (
+    id         bytea PRIMARY KEY,
+    -- NULL after signing out.
+    sealed_key bytea,
+    owner      text NOT NULL,
+    -- The one-time link that it used up.
+    link       bytea UNIQUE,
+    expires_at timestamptz NOT NULL
+);
 
 -- Only an HTTP session whose client has set something in it has a row.
 CREATE TABLE mcp_tasks.sessions (

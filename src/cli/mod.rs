@@ -10,6 +10,7 @@ mod key;
 pub mod output;
 mod shell;
 mod tasks;
+mod watch;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -43,6 +44,8 @@ enum Command {
     Tasks(Box<tasks::TaskCommand>),
     /// Show, follow, cancel or undo an import
     Job(job::JobArgs),
+    /// Print claims, changes and imports as they happen
+    Watch(watch::WatchCommand),
     /// Call any tool by name and print its result
     Call(call::CallArgs),
     /// Add this server to an MCP client's config
@@ -94,6 +97,7 @@ async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
         Command::Connect(command) => command.run(&settings, &flags).map(|()| 0),
         Command::Tasks(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
         Command::Job(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
+        Command::Watch(command) => command.run(&App::start(settings, false)?).await.map(|()| 0),
         Command::Call(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
         Command::Key(command) => command.run(&settings).await.map(|()| 0),
         Command::Db(command) => command.run(&settings).await.map(|()| 0),

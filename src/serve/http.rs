@@ -12,6 +12,7 @@ use url::Url;
 use super::sessions;
 use crate::access::Gate;
 use crate::app::App;
+use crate::dashboard::Dashboard;
 use crate::settings::Settings;
 use crate::store::sessions::SharedSessions;
 
@@ -26,7 +27,11 @@ pub(super) fn bind(app: &App) -> anyhow::Result<impl Future<Output = anyhow::Res
     let public_url = settings.public_url.as_deref().map(Url::parse).transpose()?;
     let gate = Gate::new(settings, &db)?;
     crate::metrics::register(&app.server, &db);
-    let http = Http::new(&app.server, gate.clone())
+    let dashboard = Dashboard::new(gate.clone(), settings, &db)?;
+    let (pages, page_api) = (dashboard.clone(), dashboard.clone());
+    let http = Http::new(&app.server, dashboard.clone())
+        .open_routes(move |routes| pages.open_routes(routes))
+        .routes(move |routes| page_api.routes(routes))
         .open_routes(move |routes| gate.open_routes(routes))
         .allowed_hosts(&settings.allowed_hosts)
         .allowed_hosts(public_url.as_ref().and_then(Url::host_str))
@@ -41,7 +46,7 @@ pub(super) fn bind(app: &App) -> anyhow::Result<impl Future<Output = anyhow::Res
     let listening = http.bind(&settings.host, settings.port).with_context(|| {
         format!("cannot listen on {} port {}; choose another with --host or --port", settings.host, settings.port)
     })?;
-    announce(settings, listening.address())?;
+    announce(settings, &dashboard, listening.address())?;
     let follow = sessions::follow(shared_sessions, app.store.db.clone(), settings.retention);
     Ok(async move {
         let _following = AbortOnDropHandle::new(actix::spawn(follow));
@@ -61,13 +66,14 @@ fn allow_open_files(wanted: u64) {
 }
 
 /// On stderr, since stdout may be carrying the protocol.
-fn announce(settings: &Settings, mut address: SocketAddr) -> anyhow::Result<()> {
+fn announce(settings: &Settings, dashboard: &Dashboard, mut address: SocketAddr) -> anyhow::Result<()> {
     if address.ip().is_unspecified() {
         address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
     }
     let local = format!("http://{address}");
     let mut lines = vec![format!("MCP endpoint: {local}/mcp")];
     lines.extend(settings.public_url.as_ref().map(|public| format!("Public URL:   {public}/mcp")));
+    lines.push(format!("Dashboard:    {}", dashboard.link(settings.public_url.as_ref().unwrap_or(&local))));
     lines.push(match settings.api_key_file() {
         _ if settings.no_auth => "API key:      none needed (--no-auth)".to_owned(),
         Some(file) => format!("API key:      in {}", file.display()),

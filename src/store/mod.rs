@@ -2,6 +2,7 @@
 
 pub mod attendance;
 pub mod batch;
+pub mod board;
 pub mod changes;
 pub mod claims;
 pub mod copy;
@@ -20,6 +21,7 @@ pub mod request_keys;
 pub mod rows;
 pub mod search;
 pub mod sessions;
+pub mod sign_ins;
 pub mod summary;
 pub mod todo;
 pub mod update;

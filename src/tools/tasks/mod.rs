@@ -1,6 +1,7 @@
 //! The `tasks` toolset: a file per tool.
 
 mod arguments;
+mod board;
 mod claim;
 mod create;
 mod delete;
@@ -39,10 +40,12 @@ pub fn register(builder: ServerBuilder, context: &Context) -> ServerBuilder {
         .tool(delete::Delete(context()))
         .tool(claim::ClaimTask(context()))
         .tool(finish::FinishTask(context()))
+        .tool(board::Board(context()))
         .prompt(prompts::CreateTasks)
         .prompt(prompts::SummarizeByStatus(context()))
         .prompt(prompts::ReportTemplate(context()))
         .resource(resources::AllTasks(context()))
         .resource(resources::Statistics(context()))
         .resource(resources::OneTask(context()))
+        .resource(board::BoardPage)
 }

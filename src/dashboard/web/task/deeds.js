@@ -1,0 +1,47 @@
+// History in words.
+
+import { PRIORITIES, STATUSES, day } from "../lib/format.js";
+
+/** @type {Record<string, string | undefined>} */
+const ACTIONS = { failed: "failed at", asked: "asked about", lapsed: "lost the claim on" };
+/** @type {Record<string, string | undefined>} */
+const FIELDS = { dueDate: "due date", blockedBy: "blockers", recurrence: "repetition" };
+
+/**
+ * What was done, as words that the task's name can follow.
+ * @param {Change} change
+ */
+export function deed({ action, field, after }) {
+  if (action !== "updated") return ACTIONS[action] ?? action;
+  if (field === "needsInput") return "answered";
+  if (field !== "status") return "edited";
+  return { DONE: "finished", CANCELLED: "cancelled", IN_PROGRESS: "started" }[after ?? ""] ?? "put back";
+}
+
+/**
+ * @param {string} field
+ * @param {string} value as the history keeps it: a list is JSON, which may be cut
+ */
+function shown(field, value) {
+  if (field === "dueDate") return day(value);
+  if (field === "status" || field === "priority") return Reflect.get({ ...STATUSES, ...PRIORITIES }, value);
+  if (field === "parent" || field === "blockedBy")
+    return value
+      .match(/\d+/g)
+      ?.map((id) => `#${id}`)
+      .join(", ");
+  return field === "labels" || field === "paths" ? value.replaceAll('","', ", ").replace(/^\["?|"?\]$/g, "") : value;
+}
+
+/**
+ * The whole change, for the history of its own task.
+ * @param {Change} change
+ */
+export function story(change) {
+  const { action, field, after } = change;
+  if (action !== "updated" || !field || field === "needsInput") return `${deed(change)} this`;
+  const name = FIELDS[field] ?? field;
+  if (field === "description" || field === "details") return `edited the ${name}`;
+  const value = after && shown(field, after);
+  return value ? `set the ${name} to ${value}` : `cleared the ${name}`;
+}

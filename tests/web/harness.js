@@ -1,0 +1,184 @@
+// The real binary on a private database of its own, with real agents and a real Chromium.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { after } from "node:test";
+
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("playwright-core").BrowserContextOptions} ContextOptions */
+
+const BINARY = process.env.MCP_TEST_BINARY ?? resolve(import.meta.dirname, "../../target/debug/mcp-task-server");
+const CHROMIUM = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+export const ADMIN_KEY = "admin-key-of-the-browser-tests";
+
+const folder = mkdtempSync(join(tmpdir(), "dashboard-"));
+// As root, PostgreSQL runs under another account.
+chmodSync(folder, 0o755);
+const env = { PATH: process.env.PATH ?? "", HOME: folder, MCP_DATA_DIR: join(folder, "data"), MCP_API_KEY: ADMIN_KEY };
+
+export const browser = await chromium.launch({ executablePath: CHROMIUM });
+/** @type {(() => unknown)[]} */
+const cleanUps = [];
+
+after(async () => {
+  await browser.close();
+  await Promise.all(cleanUps.map((cleanUp) => cleanUp()));
+  cli("db", "stop");
+  rmSync(folder, { recursive: true });
+});
+
+/** @param {...string} words */
+export function cli(...words) {
+  return execFileSync(BINARY, words, { env, cwd: folder, encoding: "utf8", stdio: "pipe" }).trim();
+}
+
+/** @param {...string} flags */
+export async function serve(...flags) {
+  const port = flags.includes("--port") ? [] : ["--port", "0"];
+  const child = spawn(BINARY, ["serve", ...port, ...flags], { env, cwd: folder, stdio: ["ignore", "ignore", "pipe"] });
+  const exited = once(child, "exit");
+  const stop = () => child.kill("SIGKILL") && exited;
+  cleanUps.push(stop);
+  /** @type {string} */
+  const link = await new Promise((found, failed) => {
+    createInterface(child.stderr).on(
+      "line",
+      (line) => line.startsWith("Dashboard:") && found(line.split(/ +/)[1] ?? ""),
+    );
+    exited.then(([code]) => failed(new Error(`serve ended with ${code}`)));
+  });
+  return { link, url: new URL(link).origin, port: new URL(link).port, stop };
+}
+
+/**
+ * An agent on stdio, through the official client.
+ * @param {string} name
+ * @param {string} project
+ */
+export async function agent(name, project) {
+  const client = new Client({ name, version: "1" });
+  const variables = { ...env, MCP_AGENT: name, MCP_PROJECT: project };
+  await client.connect(new StdioClientTransport({ command: BINARY, env: variables, cwd: folder, stderr: "ignore" }));
+  cleanUps.push(() => client.close());
+  /** @type {(tool: string, input?: Record<string, unknown>) => Promise<any>} */
+  const call = async (tool, input) => {
+    const result = await client.callTool({ name: tool, arguments: input });
+    assert(!result.isError, JSON.stringify(result.content));
+    return result.structuredContent;
+  };
+  /** @type {(...tasks: object[]) => Promise<number[]>} */
+  const create = async (...tasks) => (await call("mcp-tasks", { tasks })).ids;
+  /** @param {number | undefined} id */
+  const get = async (id) => (await call("mcp-tasks-get", { ids: [id] })).tasks[0];
+  return { client, call, create, get };
+}
+
+/**
+ * A tab in a new browser profile. A script error or a breach of the content security policy fails the test.
+ * @param {import("node:test").TestContext} test
+ * @param {ContextOptions} [options]
+ */
+export async function newTab(test, options) {
+  const context = await browser.newContext({ locale: "en-US", viewport: { width: 1280, height: 800 }, ...options });
+  /** @type {string[]} */
+  const faults = [];
+  context.on("weberror", (error) => faults.push(String(error.error().stack)));
+  context.on("console", (line) => /Content Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));
+  test.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  return context.newPage();
+}
+
+/**
+ * @param {Page} page on the sign-in page
+ * @param {string} key
+ */
+export async function enterKey(page, key) {
+  await page.getByLabel("API key").fill(key);
+  await page.keyboard.press("Enter");
+}
+
+/**
+ * The dashboard, signed in and loaded.
+ * @param {import("node:test").TestContext} test
+ * @param {string} url
+ * @param {ContextOptions & { key?: string }} [options]
+ */
+export async function dashboard(test, url, { key = ADMIN_KEY, ...options } = {}) {
+  const page = await newTab(test, options);
+  await page.goto(url);
+  await enterKey(page, key);
+  await loaded(page);
+  return page;
+}
+
+/** @param {Page} page */
+export function loaded(page) {
+  return page.locator(".content[aria-busy=false]").waitFor();
+}
+
+/**
+ * @param {Pick<Page, "getByRole">} page
+ * @param {string} column
+ * @param {string} title
+ */
+export function card(page, column, title) {
+  return page.getByRole("region", { name: column }).getByRole("link", { name: title });
+}
+
+/**
+ * @param {Pick<Page, "getByRole">} page
+ * @param {string | RegExp} name
+ */
+export function press(page, name) {
+  return page.getByRole("button", { name, exact: true }).click();
+}
+
+/**
+ * @param {Page} page
+ * @param {string} name
+ */
+export async function goTo(page, name) {
+  await page.getByRole("navigation").getByRole("link", { name }).click();
+  await loaded(page);
+}
+
+/**
+ * @param {Page} page
+ * @param {string} name
+ * @param {string} text
+ */
+export async function dropFile(page, name, text) {
+  const dataTransfer = await page.evaluateHandle(
+    (file) => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([file.text], file.name));
+      return transfer;
+    },
+    { name, text },
+  );
+  await page.dispatchEvent("main", "drop", { dataTransfer });
+}
+
+/**
+ * What axe finds wrong, however minor.
+ * @param {Pick<import("playwright-core").Frame, "evaluate">} page
+ */
+export async function accessibilityFaults(page) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
+  /** @type {import("axe-core").AxeResults} */
+  const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })");
+  return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+}
