@@ -126,7 +126,7 @@ export async function dashboard(test, url, { key = ADMIN_KEY, ...options } = {})
 
 /** @param {Page} page */
 export function loaded(page) {
-  return page.locator(".content[aria-busy=false]").waitFor();
+  return page.locator(".content[aria-busy=false]").waitFor({ state: "attached" });
 }
 
 /**

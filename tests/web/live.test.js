@@ -92,17 +92,17 @@ test("while the server is down the page says so, and afterwards it shows what it
   await card(page, "To do", "After").waitFor();
 });
 
-test("more tabs than a browser has connections all stay live, also when the first one closes", async (t) => {
+test("more tabs than a browser has connections all stay live, also when the one that holds the stream closes", async (t) => {
   const worker = await agent("claude-1", "tabs");
   const first = await dashboard(t, `${server.url}/?project=tabs`);
-  const others = [];
+  const tabs = [first];
   for (let count = 0; count < 6; count++) {
     const tab = await first.context().newPage();
     await tab.goto(first.url());
     await loaded(tab);
-    others.push(tab);
+    tabs.push(tab);
   }
-  await first.close();
+  await tabs.pop()?.close();
   await worker.create({ title: "Everywhere" });
-  await Promise.all(others.map((tab) => card(tab, "To do", "Everywhere").waitFor({ timeout: 15_000 })));
+  await Promise.all(tabs.map((tab) => card(tab, "To do", "Everywhere").waitFor({ timeout: 15_000 })));
 });

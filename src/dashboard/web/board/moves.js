@@ -12,16 +12,23 @@ import { toast } from "../lib/toast.js";
 export const moving = new Map();
 
 /**
+ * Asks first if an agent holds the task, as a claim cannot be given back.
+ * @param {Card} card
+ * @param {string} question
+ * @param {string} verb
+ */
+export async function mayEndClaim({ holder }, question, verb) {
+  const consequence = "is working on it. Its claim ends, and its result will be refused.";
+  return !holder || confirmed(question, `${holder.agent} ${consequence}`, verb);
+}
+
+/**
  * @param {Card} card
  * @param {Status} status
  */
 export async function move(card, status) {
   const { id, holder } = card;
-  if (status === card.status || moving.has(id)) return;
-  if (holder) {
-    const consequence = `${holder.agent} is working on it. Its claim ends, and its result will be refused.`;
-    if (!(await confirmed(`Take #${id} back?`, consequence, "Take back"))) return;
-  }
+  if (status === card.status || moving.has(id) || !(await mayEndClaim(card, `Take #${id} back?`, "Take back"))) return;
   moving.set(id, status);
   host.draw();
   // The version keeps a move from ending a claim that was made a moment ago, unseen.

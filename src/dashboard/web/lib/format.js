@@ -9,7 +9,10 @@ const numbers = new Intl.NumberFormat();
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 // A due date is a calendar day: it is parsed as UTC and shown as UTC, so that no time zone moves it.
 const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
-const daysOfOtherYears = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
+const farDays = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
+
+/** A date this close to today needs no year. */
+const NEAR_MS = 150 * 86_400_000;
 
 const clock = { today: "", aheadMs: 0 };
 
@@ -47,7 +50,8 @@ export function counted(count, noun) {
 /** @param {string} date as YYYY-MM-DD */
 export function day(date) {
   if (date === clock.today) return "Today";
-  return (date.slice(0, 4) === clock.today.slice(0, 4) ? days : daysOfOtherYears).format(new Date(date));
+  const isNear = Math.abs(Date.parse(date) - Date.parse(clock.today)) < NEAR_MS;
+  return (isNear ? days : farDays).format(new Date(date));
 }
 
 /** @param {{ status: Status, dueDate?: string | null }} task */
@@ -87,7 +91,7 @@ export function age(time) {
 /** @param {string} time */
 export function ago(time) {
   const elapsed = age(time);
-  return elapsed === "<1m" ? "just now" : `${elapsed} ago`;
+  return elapsed === "<1m" ? "just now" : `${elapsed.split(" ")[0]} ago`;
 }
 
 /** @param {unknown} error */

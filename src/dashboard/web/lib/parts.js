@@ -21,8 +21,8 @@ function tint(name) {
 
 /** @param {string} name */
 export function avatar(name) {
-  const words = name.match(/[\p{L}\p{N}]+/gu) ?? ["?"];
-  const initials = (words.length > 1 ? [words[0], words.at(-1)] : words).map((word) => [...(word ?? "")][0]).join("");
+  // Agents that chose no name all start alike.
+  const initials = name.replace(/^agent-/, "").match(/[\p{L}\p{N}]{1,2}/u)?.[0] ?? "?";
   return h("span.avatar", { style: tint(name), "data-initials": initials, "aria-hidden": "true" });
 }
 

@@ -18,29 +18,41 @@ export function follow(heartbeatSeconds, signal, receive) {
   tabs.onmessage = (message) => receive(message.data);
   signal.addEventListener("abort", () => tabs.close());
 
-  /** @param {FeedEvent} event */
-  function share(event) {
-    if (signal.aborted) return;
-    tabs.postMessage(event);
-    receive(event);
-  }
-
-  async function lead() {
+  /** @param {AbortSignal} ended */
+  async function lead(ended) {
     let wait = FIRST_RETRY_MS;
-    while (!signal.aborted) {
-      await read(heartbeatSeconds, signal, (event) => {
-        wait = FIRST_RETRY_MS;
-        share(event);
-      }).catch(() => {});
+    /** @param {FeedEvent} event */
+    function share(event) {
+      if (ended.aborted) return;
+      if (event.name === "connected") wait = FIRST_RETRY_MS;
+      tabs.postMessage(event);
+      receive(event);
+    }
+    while (!ended.aborted) {
+      await read(heartbeatSeconds, ended, share).catch(() => {});
       share({ name: "disconnected" });
       await new Promise((resolve) => setTimeout(resolve, wait * (0.5 + Math.random())));
       wait = Math.min(2 * wait, LONGEST_RETRY_MS);
     }
   }
 
-  // Locks exist only on HTTPS and loopback; elsewhere each tab has a stream of its own.
-  if (isSecureContext) navigator.locks.request("feed", lead);
-  else lead();
+  let term = new AbortController();
+
+  /** @param {boolean} atOnce takes the stream from the tab that has it, or else waits for that tab to close */
+  function stand(atOnce) {
+    term.abort();
+    term = new AbortController();
+    const ended = AbortSignal.any([signal, term.signal]);
+    // Locks exist only on HTTPS and loopback; elsewhere each tab has a stream of its own.
+    if (!isSecureContext) return void lead(ended);
+    navigator.locks
+      .request("feed", atOnce ? { steal: true } : { signal: ended }, () => lead(ended))
+      .catch(() => ended.aborted || stand(false));
+  }
+
+  // The tab in front leads, because a phone suspends the others.
+  document.addEventListener("visibilitychange", () => document.hidden || stand(true), { signal });
+  stand(!document.hidden);
 }
 
 /**

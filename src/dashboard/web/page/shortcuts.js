@@ -52,8 +52,7 @@ function search() {
 /** @param {KeyboardEvent} event */
 export function onShortcut(event) {
   const target = /** @type {HTMLElement} */ (event.target);
-  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog"))
-    return;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
   if (target.matches("input, textarea, select")) return;
   const isChord = event.timeStamp - chordStartedAt < CHORD_MS;
   chordStartedAt = event.key === "g" ? event.timeStamp : -Infinity;
@@ -69,7 +68,8 @@ export function onShortcut(event) {
     Escape: !!route().task && (() => closePanel(Number(route().task))),
   };
   const action = jump ? () => go(viewChanges(jump)) : actions[event.key];
-  if (!action) return;
+  // A focused task has keys of its own, and only a chord overrules them.
+  if (!action || (event.defaultPrevented && !jump)) return;
   event.preventDefault();
   action();
 }

@@ -5,8 +5,8 @@ import { STATUSES, isOpen } from "../lib/format.js";
 import { statusIcon } from "../lib/icons.js";
 import { taskLink, taskNumber } from "../lib/parts.js";
 
-const NODE = { width: 164, height: 56 };
-const GAP = { across: 40, down: 10 };
+const NODE = { width: 128, height: 66 };
+const GAP = { across: 28, down: 10 };
 
 /**
  * @param {number} id the task in the middle
@@ -41,7 +41,7 @@ export function dependencyGraph(id, { levels, edges, isCut }) {
       { style, title: card.title, "aria-current": card.id === id && "true" },
       relation,
       h("span.line", null, statusIcon(card.status, STATUSES[card.status]), taskNumber(card.id)),
-      h("bdi.clip", null, card.title),
+      h("bdi", null, card.title),
     );
   }
 

@@ -1,6 +1,6 @@
 // One task in full, beside the view that it was opened from.
 
-import { move } from "../board/moves.js";
+import { mayEndClaim, move } from "../board/moves.js";
 import { form, submitButton } from "../lib/dialog.js";
 import { focus, h } from "../lib/dom.js";
 import { PRIORITIES, STATUSES, ago, counted, messageOf } from "../lib/format.js";
@@ -63,11 +63,11 @@ export function closePanel(id) {
 }
 
 /** @param {Whole} whole */
-async function remove({ task: { id }, card: { holder } }) {
-  if (!(await act("mcp-tasks-delete", { ids: [id] }))) return;
+async function remove({ task: { id }, card }) {
+  if (!(await mayEndClaim(card, `Delete #${id}?`, "Delete")) || !(await act("mcp-tasks-delete", { ids: [id] }))) return;
   host.showTask(null);
   const restore = { label: "Undo", run: () => update(id, { restore: true }) };
-  toast(`Deleted #${id}${holder ? `, which ends the claim of ${holder.agent}` : ""}`, { action: restore });
+  toast(`Deleted #${id}`, { action: restore });
 }
 
 /** @param {Whole} whole */

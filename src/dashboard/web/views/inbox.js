@@ -23,7 +23,7 @@ function entry({ task, note }) {
     box.forget();
     toast(result.unblocked.includes(task.id) ? `Answered. #${task.id} is ready for an agent` : `Answered #${task.id}`);
   }
-  const verb = note?.kind === "FAILED" ? "failed, and it has been tried too often" : "asks";
+  const reason = note?.kind === "FAILED" ? h("span.chip.late", null, "Keeps failing") : h("span.muted", null, "asks");
   return h(
     "li.box.question",
     { key: task.id },
@@ -37,12 +37,7 @@ function entry({ task, note }) {
       dueChip(task),
     ),
     note
-      ? h(
-          "div.said",
-          null,
-          h("p.byline", null, person(note.author), h("span.muted", null, verb), when(note.at)),
-          markdown(note.text),
-        )
+      ? h("div.said", null, h("p.byline", null, person(note.author), reason, when(note.at)), markdown(note.text))
       : h("p.said.muted", null, "It waits for a person, and no question was left."),
     host.canWrite &&
       form(

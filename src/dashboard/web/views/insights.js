@@ -84,7 +84,7 @@ function late({ week, month, older, tasks }) {
   if (!total) return chart("Overdue", null, h("p.muted", null, "Nothing is overdue."));
   const band = (/** @type {[string, number]} */ [name, count]) => [
     h("dt.muted", null, name),
-    h("dd", { style: { "--share": String(count / Math.max(week, month, older)) } }, capped(count)),
+    h("dd", { style: { "--share": String(count / total) } }, capped(count)),
   ];
   return chart(
     "Overdue",

@@ -64,7 +64,7 @@ export function welcome(projects) {
         h(
           "p.muted.small",
           null,
-          "From another machine, use ",
+          "A client on HTTP connects to ",
           h("code", null, new URL("mcp", location.href).href),
           " with a key.",
         ),
