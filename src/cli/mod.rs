@@ -1,10 +1,13 @@
 //! The command line. Commands on tasks call the same tools as any client.
 
+mod adopt;
 mod call;
 mod catch_up;
 mod connect;
 mod db;
 mod doctor;
+mod export;
+mod import;
 mod job;
 mod key;
 pub mod output;
@@ -42,6 +45,10 @@ enum Command {
     Serve,
     #[command(flatten)]
     Tasks(Box<tasks::TaskCommand>),
+    /// Import files: our own JSON, CSV, xlsx, Markdown, or another tracker's export
+    Import(import::ImportArgs),
+    /// Write tasks to standard output or a file
+    Export(export::ExportArgs),
     /// Show, follow, cancel or undo an import
     Job(job::JobArgs),
     /// Print claims, changes and imports as they happen
@@ -57,12 +64,20 @@ enum Command {
     Key(key::KeyCommand),
     /// Look after the database
     #[command(subcommand)]
-    Db(db::DbCommand),
+    Db(DbCommand),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Finish the imports and indexing that a command has left behind
     #[command(hide = true)]
     CatchUp,
+}
+
+#[derive(Subcommand)]
+enum DbCommand {
+    #[command(flatten)]
+    Own(db::DbCommand),
+    /// Copy the tasks of the Java server's database, keeping their ids
+    Adopt(adopt::AdoptArgs),
 }
 
 pub fn main() {
@@ -100,7 +115,12 @@ async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
         Command::Watch(command) => command.run(&App::start(settings, false)?).await.map(|()| 0),
         Command::Call(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
         Command::Key(command) => command.run(&settings).await.map(|()| 0),
-        Command::Db(command) => command.run(&settings).await.map(|()| 0),
+        Command::Import(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
+        Command::Export(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
+        Command::Db(DbCommand::Adopt(command)) => {
+            Shell::run(settings, &flags, async |shell| command.run(shell).await).await
+        }
+        Command::Db(DbCommand::Own(command)) => command.run(&settings).await.map(|()| 0),
         Command::CatchUp => catch_up::run(settings).await.map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -8,6 +8,7 @@ use super::{Options, Source};
 
 /// How deep the wrappers around tasks may go. Inside a task, `serde_json` has its own limit.
 const WRAPPER_DEPTH: usize = 8;
+const WRAPPERS: &[&str] = &["tasks", "items", "issues", "todos", "data", "results"];
 
 pub struct Json<'a> {
     window: Window<'a>,
@@ -73,32 +74,53 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Enters the list that comes next, and says whether it has an item.
+    pub fn first_item(&mut self) -> Result<bool, ToolError> {
+        self.require(b'[', "a list")?;
+        Ok(!self.take(b']')?)
+    }
+
     /// Calls `each` before every item of the list that comes next.
     pub fn items(&mut self, mut each: impl FnMut(&mut Self) -> Walked) -> Walked {
-        self.require(b'[', "a list")?;
-        self.members(b']', &mut each)
+        let mut has_item = self.first_item()?;
+        while has_item {
+            each(self)?;
+            has_item = self.has_more(b']')?;
+        }
+        Ok(())
     }
 
     /// Calls `each` before every value of the object that comes next.
     pub fn fields(&mut self, mut each: impl FnMut(&mut Self, &str) -> Walked) -> Walked {
-        self.require(b'{', "an object")?;
-        self.members(b'}', &mut |json| {
-            let name: String = json.value()?;
-            json.require(b':', "`:`")?;
-            each(json, &name)
-        })
+        self.find_field(|json, name| each(json, name).map(|()| None::<()>)).map(drop)
     }
 
-    fn members(&mut self, end: u8, each: &mut impl FnMut(&mut Self) -> Walked) -> Walked {
-        if self.take(end)? {
-            return Ok(());
-        }
-        loop {
-            each(self)?;
-            if !self.take(b',')? {
-                return self.require(end, &format!("`,` or `{}`", char::from(end)));
+    /// Like [`Self::fields`], but stops where `each` finds something.
+    pub fn find_field<T>(
+        &mut self,
+        mut each: impl FnMut(&mut Self, &str) -> Result<Option<T>, ToolError>,
+    ) -> Result<Option<T>, ToolError> {
+        self.require(b'{', "an object")?;
+        let mut has_field = !self.take(b'}')?;
+        while has_field {
+            let name: String = self.value()?;
+            self.require(b':', "`:`")?;
+            if let Some(found) = each(self, &name)? {
+                return Ok(Some(found));
             }
+            has_field = self.has_more(b'}')?;
         }
+        Ok(None)
+    }
+
+    fn has_more(&mut self, end: u8) -> Result<bool, ToolError> {
+        if !self.take(b',')? {
+            return self.require(end, &format!("`,` or `{}`", char::from(end))).map(|()| false);
+        }
+        if self.peek()? == Some(end) {
+            return Err(self.invalid(0, "a trailing comma after the last item; remove it"));
+        }
+        Ok(true)
     }
 
     /// Passes over a value of any size.
@@ -115,19 +137,39 @@ impl<'a> Json<'a> {
     }
 
     /// Calls `each` before every record of a file that holds lists of them, or one after another.
-    /// With a `wrapper`, each outer object has its list under that name.
-    pub fn records(&mut self, wrapper: Option<&str>, mut each: impl FnMut(&mut Self) -> Walked) -> Walked {
-        while let Some(next) = self.peek()? {
-            match (next, wrapper) {
-                (b'[', _) => self.items(&mut each)?,
+    /// An outer object may have its list under one of the [`WRAPPERS`].
+    pub fn records(source: &'a Source, options: &Options, mut each: impl FnMut(&mut Self) -> Walked) -> Walked {
+        let wrapper = Self::open(source, options)?.enter_wrapper()?;
+        let mut json = Self::open(source, options)?;
+        while let Some(next) = json.peek()? {
+            match (next, &wrapper) {
+                (b'[', _) => json.items(|json| match json.peek()? {
+                    // Pages that were gathered into one list.
+                    Some(b'[') => json.items(&mut each),
+                    _ => each(json),
+                })?,
                 (b'{', Some(wrapper)) => {
-                    self.fields(|json, name| if name == wrapper { json.items(&mut each) } else { json.skip() })?;
+                    json.fields(|json, name| if name == wrapper { json.items(&mut each) } else { json.skip() })?;
                 }
-                _ => each(self)?,
+                (b'{', None) => each(&mut json)?,
+                (b'/' | b'#', _) => return Err(json.invalid(0, "JSON has no comments; remove this one")),
+                (b'`', _) => return Err(json.invalid(0, "remove the Markdown code fence around the JSON")),
+                _ => return Err(json.invalid(0, "expected a list of tasks, or one task on each line")),
             }
             // Old Taskwarrior ends each line with a comma.
-            self.take(b',')?;
+            json.take(b',')?;
         }
         Ok(())
+    }
+
+    /// Moves to the list of records in the object that comes next, if it is a wrapper, and gives its name.
+    pub fn enter_wrapper(&mut self) -> Result<Option<String>, ToolError> {
+        if self.peek()? != Some(b'{') {
+            return Ok(None);
+        }
+        self.find_field(|json, name| match WRAPPERS.contains(&name) && json.peek()? == Some(b'[') {
+            true => Ok(Some(name.to_owned())),
+            false => json.skip().map(|()| None),
+        })
     }
 }

@@ -1,51 +1,134 @@
 //! Files to tasks and back. Knows no SQL or transport.
+//!
+//! Our own JSON is read strictly. Every other format is a mapping onto [`intake`], which mends and reports.
 
+mod backlog;
+mod beads;
+mod detect;
+pub mod export;
+mod github;
+mod ical;
+mod intake;
 mod json;
-mod own;
+mod lines;
+mod markdown;
+mod objects;
+mod options;
+pub mod own;
 mod source;
+mod table;
+mod taskmaster;
+mod taskwarrior;
+mod todotxt;
+mod trello;
 mod window;
 
 use std::collections::BTreeMap;
 
 use mcp_actors::ToolError;
 
+pub use self::detect::recognise;
+use self::intake::Intake;
+pub use self::intake::origin::of_id as origin_of_id;
+pub use self::options::{DateOrder, Options, assignments};
 pub use self::source::{Source, check_size};
 use crate::domain::draft::{Draft, Read};
-use crate::domain::warnings::Warnings;
 use crate::domain::words::words;
 
 words! {
     Format {
         Json = 0 "json",
         JsonLines = 1 "jsonl",
+        Csv = 2 "csv",
+        Tsv = 3 "tsv",
+        Xlsx = 4 "xlsx",
+        Jira = 5 "jira",
+        Linear = 6 "linear",
+        Asana = 7 "asana",
+        Todoist = 8 "todoist",
+        Beads = 9 "beads",
+        TaskMaster = 10 "taskmaster",
+        Backlog = 11 "backlogmd",
+        Markdown = 12 "markdown",
+        Kiro = 13 "kiro",
+        GitHub = 14 "github",
+        Trello = 15 "trello",
+        Taskwarrior = 16 "taskwarrior",
+        TodoTxt = 17 "todotxt",
+        ICal = 18 "ical",
+        AnyJson = 19 "anyjson",
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Recognised from the content when not given.
-    pub format: Option<Format>,
-    /// For a file that is not UTF-8 and has no byte order mark.
-    pub encoding: Option<String>,
+impl Format {
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Json | Self::JsonLines)
+    }
+
+    /// Formats of one family read the same rows from a file, so they match each other's on a later import.
+    pub fn family(self) -> Self {
+        match self {
+            Self::Tsv | Self::Xlsx => Self::Csv,
+            Self::Kiro => Self::Markdown,
+            other => other,
+        }
+    }
+
+    /// An id means the same item in every file of this format.
+    pub fn has_global_ids(self) -> bool {
+        use Format::*;
+        matches!(self, Jira | Linear | Asana | Beads | Trello | Taskwarrior | ICal)
+    }
 }
 
-#[derive(Debug)]
+words! {
+    /// Why an item of a file did not become a task.
+    Skip {
+        AlreadyImported = 0 "alreadyImported",
+        Deleted = 1 "deleted",
+        PullRequest = 2 "pullRequests",
+        NotATask = 3 "notTasks",
+    }
+}
+
+#[derive(Debug, Default)]
 pub struct Report {
-    pub format: Format,
-    /// Its links are checked strictly, and not mended.
-    pub is_own: bool,
-    /// How many rows were left out, by reason.
-    pub skipped: BTreeMap<&'static str, u64>,
-    pub warnings: Warnings,
+    pub skipped: BTreeMap<Skip, u64>,
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    pub fn skip(&mut self, reason: Skip) {
+        *self.skipped.entry(reason).or_default() += 1;
+    }
 }
 
 pub type Sink<'a> = dyn FnMut(Read<Draft>) -> Result<(), ToolError> + 'a;
 
 /// Gives `sink` each task of `source`, in the file's order. Blocks.
-pub fn read(source: &Source, options: &Options, sink: &mut Sink) -> Result<Report, ToolError> {
-    let mut json = json::Json::open(source, options)?;
-    let is_list = json.peek()? == Some(b'[') || source.extension() == "json";
-    let format = options.format.unwrap_or(if is_list { Format::Json } else { Format::JsonLines });
-    own::read(json, None, sink)?;
-    Ok(Report { format, is_own: true, skipped: BTreeMap::new(), warnings: Warnings::default() })
+pub fn read(source: &Source, format: Format, options: &Options, sink: &mut Sink) -> Result<Report, ToolError> {
+    if format.is_own() {
+        return own::read(source, options, sink);
+    }
+    let mut sink = |task| sink(task);
+    let mut intake = Intake::new(source, format, options, &mut sink);
+    read_foreign(&mut intake)?;
+    Ok(intake.into_report())
+}
+
+fn read_foreign(intake: &mut Intake) -> Result<(), ToolError> {
+    use Format::*;
+    match intake.format {
+        Csv | Tsv | Xlsx | Jira | Linear | Asana | Todoist => table::read(intake),
+        Beads => beads::read(intake),
+        TaskMaster => taskmaster::read(intake),
+        Backlog => backlog::read(intake),
+        Markdown | Kiro => markdown::read(intake),
+        GitHub => github::read(intake),
+        Trello => trello::read(intake),
+        Taskwarrior => taskwarrior::read(intake),
+        TodoTxt => todotxt::read(intake),
+        ICal => ical::read(intake),
+        Json | JsonLines | AnyJson => objects::read(intake),
+    }
 }

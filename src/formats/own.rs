@@ -1,53 +1,122 @@
 //! Our own JSON and JSON Lines. Strict: a bad field is a fault, and nothing is mended.
 
 use mcp_actors::ToolError;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use uuid::Uuid;
 
 use super::json::Json;
-use crate::domain::draft::{Draft, Read};
+use super::{Options, Report, Sink, Skip, Source};
+use crate::domain::draft::{Draft, Fields, Read};
 use crate::domain::fields;
-use crate::domain::task::{NewNote, NewTask, NoteKind, Time};
+use crate::domain::task::{NewNote, NoteKind, TaskId, Time, is_default};
 
-pub fn read(
-    mut json: Json,
-    wrapper: Option<&str>,
-    sink: &mut dyn FnMut(Read<Draft>) -> Result<(), ToolError>,
-) -> Result<(), ToolError> {
-    json.records(wrapper, |json| {
-        let mut read: Read<Draft> = json.value()?;
-        for (name, value) in read.value.read_only.drain(..) {
-            if let Err(reason) = carry_over(&mut read.value.task, name, value) {
-                read.faults.push(format!("{name}: {reason}"));
-            }
-        }
-        sink(read)
-    })
+/// What a backup holds of a task besides what the tools show. Only a restore reads it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Backup {
+    /// In the first task of a backup: the ids below this one have been used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_id: Option<TaskId>,
+    pub created_by: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: i16,
+    /// Its next occurrence has been made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recurred: bool,
+    /// With `origin`, what recognises it when its file is imported again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Uuid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Uuid>,
+    /// They block it again if they are restored.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deleted_blockers: Vec<TaskId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Event>,
 }
 
-/// What tools ignore, a file keeps: it is how tasks move between databases.
-fn carry_over(task: &mut NewTask, name: &str, value: Value) -> Result<(), String> {
-    match name {
-        "externalId" => task.external_id = Some(fields::name(value)?),
-        "createdAt" => task.created_at = Some(time(value)?),
-        "updatedAt" => task.updated_at = Some(time(value)?),
-        "completedAt" => task.completed_at = Some(time(value)?),
-        "needsInput" => task.needs_input = fields::flag(value)?,
-        "notes" => task.notes = notes(value)?,
-        _ => {}
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Time,
+    pub agent: String,
+    pub action: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+}
+
+/// A task in a file. What tools ignore, a file keeps: it is how tasks move between databases.
+#[derive(Debug, Default)]
+pub struct Filed {
+    pub draft: Draft,
+    pub project: Option<String>,
+    pub version: Option<i32>,
+    pub is_deleted: bool,
+    pub backup: Option<Box<Backup>>,
+}
+
+impl Fields for Filed {
+    const EXTRA: &[&str] = &["key", "id", "deleted", "backup"];
+
+    fn set(&mut self, name: &str, value: Value) -> Result<bool, String> {
+        let task = &mut self.draft.task;
+        match name {
+            "externalId" => task.external_id = Some(fields::name(value)?),
+            "createdAt" => task.created_at = Some(time(value)?),
+            "updatedAt" => task.updated_at = Some(time(value)?),
+            "completedAt" => task.completed_at = Some(time(value)?),
+            "needsInput" => task.needs_input = fields::flag(value)?,
+            "notes" => task.notes = notes(value)?,
+            "project" => self.project = Some(fields::name(value)?),
+            "version" => self.version = Some(fields::whole_number(value)?),
+            "deleted" => self.is_deleted = fields::flag(value)?,
+            "backup" => self.backup = serde_json::from_value(value).or(Err("is not as the export wrote it"))?,
+            _ => return self.draft.set(name, value),
+        }
+        Ok(true)
     }
-    Ok(())
+
+    fn missing(&self) -> Option<&'static str> {
+        self.draft.missing()
+    }
+}
+
+/// Gives `each` every task, deleted ones too.
+pub fn records(
+    source: &Source,
+    options: &Options,
+    mut each: impl FnMut(Read<Filed>) -> Result<(), ToolError>,
+) -> Result<(), ToolError> {
+    Json::records(source, options, |json| each(json.value()?))
+}
+
+pub(super) fn read(source: &Source, options: &Options, sink: &mut Sink) -> Result<Report, ToolError> {
+    let mut report = Report::default();
+    records(source, options, |Read { value, faults, had_nul }| {
+        if value.is_deleted {
+            report.skip(Skip::Deleted);
+            return Ok(());
+        }
+        sink(Read { value: value.draft, faults, had_nul })
+    })?;
+    Ok(report)
 }
 
 fn time(value: Value) -> Result<Time, String> {
     let text = fields::text(value)?;
+    let exact = chrono::DateTime::parse_from_rfc3339(&text).map(|time| time.to_utc());
     // The Java server lists its times without a zone.
-    text.parse()
-        .or_else(|_| format!("{text}Z").parse())
-        .map_err(|_| format!("{} is not a time such as 2027-01-31T09:30:00Z", crate::domain::text::quoted(&text)))
+    let time = exact.or_else(|_| text.parse()).or_else(|_| format!("{text}Z").parse());
+    time.ok()
+        .filter(|time| (1..=9999).contains(&chrono::Datelike::year(time)))
+        .ok_or_else(|| format!("{} is not a time such as 2027-01-31T09:30:00Z", crate::domain::text::quoted(&text)))
 }
 
-fn notes(value: Value) -> Result<Vec<NewNote>, String> {
+pub(super) fn notes(mut value: Value) -> Result<Vec<NewNote>, String> {
     #[derive(Deserialize)]
     struct Written {
         #[serde(default)]
@@ -56,6 +125,7 @@ fn notes(value: Value) -> Result<Vec<NewNote>, String> {
         at: Option<Value>,
         text: Value,
     }
+    fields::drop_nul(&mut value);
     let written: Vec<Written> =
         serde_json::from_value(value).or(Err("expected a list of objects with text, and maybe author, at and kind"))?;
     let checked = |Written { kind, author, at, text }| {

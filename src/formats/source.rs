@@ -1,7 +1,7 @@
 //! What is imported, and its bytes as text.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -11,6 +11,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use mcp_actors::ToolError;
 
 use super::Options;
+use super::intake::Place;
+use super::window::{RECORD_BYTES, line_ends};
 use crate::domain::limits;
 use crate::domain::text::quoted;
 
@@ -31,17 +33,26 @@ impl Source {
         Path::new(self.name()).extension().unwrap_or_default().to_string_lossy().to_lowercase()
     }
 
-    pub(super) fn file(&self) -> Result<&File, ToolError> {
+    /// The file's first bytes as text, with any that are not replaced.
+    pub(super) fn head(&self, options: &Options) -> Result<String, ToolError> {
+        let mut head = Vec::new();
+        self.text(options)?.take(64 * 1024).read_to_end(&mut head).map_err(unreadable)?;
+        Ok(String::from_utf8_lossy(&head).into_owned())
+    }
+
+    fn file(&self) -> Result<&File, ToolError> {
         let Self::File { file, .. } = self else {
             return Err(ToolError::validation(format!("{} is a folder; name a file in it", quoted(self.name()))));
         };
-        check_size(file.metadata().map_err(unreadable)?.len())?;
         Ok(file)
     }
 
     /// The file from its start.
-    pub fn bytes(&self) -> Result<impl Read + '_, ToolError> {
-        Ok(Cursor { file: self.file()?, position: 0 }.take(limits::FILE_BYTES))
+    pub fn bytes(&self) -> Result<Cursor<'_>, ToolError> {
+        let file = self.file()?;
+        let length = file.metadata().map_err(unreadable)?.len();
+        check_size(length)?;
+        Ok(Cursor { file, position: 0, length })
     }
 
     /// The file from its start, as UTF-8 that the caller has yet to check.
@@ -73,23 +84,49 @@ pub(super) fn unreadable(error: io::Error) -> ToolError {
     ToolError::validation(format!("File not readable: {error}"))
 }
 
-pub(super) fn not_utf8(line: impl std::fmt::Display) -> ToolError {
+/// All of a file that must be read as a whole.
+pub(super) fn whole_text(input: impl Read) -> Result<String, ToolError> {
+    let mut bytes = Vec::new();
+    input.take(RECORD_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() > RECORD_BYTES {
+        return Err(ToolError::validation("The file is over the limit of 16 MiB for Markdown; split it up"));
+    }
+    let text = String::from_utf8(bytes)
+        .map_err(|error| not_utf8(Place::Line(line_ends(&error.as_bytes()[..error.utf8_error().valid_up_to()]) + 1)))?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+pub(super) fn not_utf8(place: Place) -> ToolError {
     ToolError::validation(format!(
-        "Line {line} is not UTF-8. Save the file as UTF-8, or name its encoding with the argument encoding \
+        "The text in {place} is not UTF-8. Save the file as UTF-8, or name its encoding with the argument encoding \
          (--encoding), such as windows-1252"
     ))
 }
 
 /// Keeps its own position, so that one reader can look ahead while another is under way.
-struct Cursor<'a> {
+pub struct Cursor<'a> {
     file: &'a File,
     position: u64,
+    length: u64,
 }
 
 impl Read for Cursor<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read_at(buffer, self.position)?;
+        let wanted = self.length.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        let count = self.file.read_at(&mut buffer[..wanted], self.position)?;
         self.position += count as u64;
         Ok(count)
+    }
+}
+
+impl Seek for Cursor<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.length.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

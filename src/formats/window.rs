@@ -4,6 +4,7 @@ use std::io::Read;
 
 use mcp_actors::ToolError;
 
+use super::intake::Place;
 use super::source::{not_utf8, unreadable};
 
 const STEP_BYTES: usize = 256 * 1024;
@@ -42,7 +43,7 @@ impl<'a> Window<'a> {
         self.lines_before = self.line() - 1;
         self.text.drain(..std::mem::take(&mut self.position));
         if self.text.len() >= RECORD_BYTES {
-            return Err(too_long(self.line()));
+            return Err(too_long(Place::Line(self.line())));
         }
         let wanted = STEP_BYTES.max(self.text.len()).min(RECORD_BYTES - self.text.len()) as u64;
         let read = (&mut self.input).take(wanted).read_to_end(&mut self.undecoded).map_err(unreadable)?;
@@ -53,7 +54,8 @@ impl<'a> Window<'a> {
             whole => whole,
         };
         let decoded = decoded.map_err(|error| {
-            not_utf8(self.line() + line_ends(self.text.as_bytes()) + line_ends(&self.undecoded[..error.valid_up_to()]))
+            let lines_ahead = line_ends(self.text.as_bytes()) + line_ends(&self.undecoded[..error.valid_up_to()]);
+            not_utf8(Place::Line(self.line() + lines_ahead))
         })?;
         self.text.push_str(decoded);
         self.undecoded.drain(..decoded.len());
@@ -61,13 +63,13 @@ impl<'a> Window<'a> {
     }
 }
 
-pub fn too_long(line: impl std::fmt::Display) -> ToolError {
+pub fn too_long(place: Place) -> ToolError {
     ToolError::validation(format!(
-        "What starts on line {line} is over the limit of 16 MiB for one task; look for a quote that is never closed"
+        "What starts in {place} is over the limit of 16 MiB for one task; look for a quote that is never closed"
     ))
 }
 
-fn line_ends(bytes: &[u8]) -> usize {
+pub fn line_ends(bytes: &[u8]) -> usize {
     // Counting in bytes lets the compiler use wide instructions.
     let in_part = |part: &[u8]| part.iter().map(|byte| u8::from(*byte == b'\n')).sum::<u8>();
     bytes.chunks(128).map(|part| usize::from(in_part(part))).sum()

@@ -33,6 +33,7 @@ pub(super) fn bind(app: &App) -> anyhow::Result<impl Future<Output = anyhow::Res
         .open_routes(move |routes| pages.open_routes(routes))
         .routes(move |routes| page_api.routes(routes))
         .open_routes(move |routes| gate.open_routes(routes))
+        .routes(crate::transfer::routes(app.context()))
         .allowed_hosts(&settings.allowed_hosts)
         .allowed_hosts(public_url.as_ref().and_then(Url::host_str))
         .cors_origins(&settings.cors_origins)

@@ -115,6 +115,8 @@ pub struct Settings {
     pub log_json: bool,
     pub database: Database,
     pub project: String,
+    /// A flag, variable or file gave `project`.
+    pub is_project_named: bool,
     pub agent: Option<String>,
     pub toolsets: Vec<Toolset>,
     pub file_root: Option<PathBuf>,
@@ -175,6 +177,7 @@ impl Settings {
             project: (sources.owned("MCP_PROJECT"))
                 .or_else(|| project::repository_name(working_dir.as_deref()?))
                 .unwrap_or_else(|| "default".to_owned()),
+            is_project_named: sources.text("MCP_PROJECT").is_some(),
             agent: sources.owned("MCP_AGENT"),
             toolsets: sources.parse("MCP_TOOLSETS", toolsets)?.unwrap_or_else(|| vec![Toolset::Tasks]),
             file_root: sources.path("MCP_FILE_ROOT")?.or_else(|| working_dir.filter(|dir| !is_too_wide(dir))),

@@ -1,6 +1,7 @@
 //! Every SQL statement, each beside the function that runs it.
 
 pub mod attendance;
+pub mod adopt;
 pub mod batch;
 pub mod board;
 pub mod changes;
@@ -10,6 +11,7 @@ pub mod create;
 pub mod db;
 pub mod delete;
 pub mod edit;
+pub mod export;
 pub mod find;
 pub mod get;
 pub mod job_totals;
@@ -18,10 +20,12 @@ pub mod keys;
 pub mod list;
 pub mod private;
 pub mod request_keys;
+pub mod restore;
 pub mod rows;
 pub mod search;
 pub mod sessions;
 pub mod sign_ins;
+pub mod sources;
 pub mod summary;
 pub mod todo;
 pub mod update;

@@ -7,6 +7,7 @@ mod create;
 mod delete;
 mod find;
 mod finish;
+mod from_file;
 mod get;
 mod help;
 mod job_cancel;
@@ -30,6 +31,7 @@ pub fn register(builder: ServerBuilder, context: &Context) -> ServerBuilder {
         .tool(help::Help)
         .tool(schema::TaskSchema)
         .tool(create::Create(context()))
+        .tool(from_file::FromFile(context()))
         .tool(job_status::JobStatus(context()))
         .tool(job_cancel::JobCancel(context()))
         .tool(summary::Summarise(context()))

@@ -1,0 +1,230 @@
+//! Reads one value of an item into its field.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use itertools::Itertools;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::names::Field;
+use super::remarks::Mend;
+use super::values::{self, STATES, State};
+use super::{Done, Intake, dates};
+use crate::domain::task::{NewNote, Status, Time};
+use crate::formats::own;
+
+impl Intake<'_> {
+    /// `name` is what the file calls the value.
+    pub fn put(&mut self, field: Field, name: &str, text: &str) -> Done {
+        if text.is_empty() || field == Field::Ignored {
+            return Ok(());
+        }
+        let text = self.cleaned(text);
+        let is_prose = matches!(field, Field::Title | Field::Description | Field::Details | Field::Other);
+        if text.is_empty() || (!is_prose && !self.is_verbatim && values::is_placeholder(&text)) {
+            return Ok(());
+        }
+        match field {
+            Field::Description | Field::Details if field.is_taken(&self.entry) => self.chapter(name, &text),
+            _ if field.is_taken(&self.entry) => self.other(name, &text),
+            _ => self.set(field, name, &text)?,
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, field: Field, name: &str, text: &str) -> Done {
+        let (task, links, zone) = (&mut self.entry.task, &mut self.entry.links, self.options.timezone);
+        let is_set = || values::flag(text) != Some(false);
+        let ids = || values::list(text).into_iter().map(|name| values::id(&name).to_owned());
+        match field {
+            Field::Title => task.title = text.into(),
+            Field::Description => task.description = Some(text.into()),
+            Field::Details => task.details = Some(text.into()),
+            Field::Chapter => self.chapter(name, text),
+            Field::Status | Field::StatusCategory | Field::Resolution => self.state(field, name, text),
+            Field::List | Field::Section => self.list(field, text),
+            Field::Priority => self.priority(name, text),
+            Field::Due => self.entry.task.due_date = self.moment(name, text)?.map(|due| due.local.date()),
+            Field::DueInstant => self.entry.task.due_date = self.moment(name, text)?.map(|due| due.day_in(zone)),
+            Field::Recurrence => self.recurrence(name, text),
+            Field::Label => task.labels.push(text.into()),
+            Field::Labels => task.labels.extend(values::list(text)),
+            Field::Paths => task.paths.extend(values::list(text)),
+            Field::Assignee => task.assignee = Some(text.into()),
+            Field::Id => self.id(name, text),
+            Field::SecondId => links.id = Some(values::id(text).into()),
+            Field::ExternalId => task.external_id = Some(text.into()),
+            Field::Parent => links.parent = Some(values::id(text).into()),
+            Field::BlockedBy => links.blocked_by.extend(ids()),
+            Field::Blocks => links.blocks.extend(ids()),
+            Field::Comment => self.comment("", "", text)?,
+            Field::JiraComment => match text.splitn(3, ';').collect_tuple() {
+                Some((at, author, text)) if dates::read(at).is_some() => self.comment(author, at, text)?,
+                _ => self.comment("", "", text)?,
+            },
+            Field::Notes => match serde_json::from_str(text).ok().and_then(|notes| own::notes(notes).ok()) {
+                Some(notes) => task.notes.extend(notes),
+                None => self.comment("", "", text)?,
+            },
+            Field::Created => self.entry.task.created_at = self.time(name, text)?,
+            Field::Updated => self.entry.task.updated_at = self.time(name, text)?,
+            Field::Completed | Field::Cancelled => self.ending(field, name, text)?,
+            Field::Archived => self.entry.is_archived |= is_set(),
+            Field::Deleted => self.entry.is_deleted |= is_set(),
+            Field::NeedsInput => task.needs_input = is_set(),
+            Field::Other => self.other(name, text),
+            Field::Ignored => {}
+        }
+        Ok(())
+    }
+
+    /// Makes the same text the same, whichever system saved it.
+    fn cleaned<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
+        let mut text = Cow::Borrowed(text);
+        // One pass, without branches, clears the usual value.
+        if text.bytes().fold(false, |found, byte| found | (byte == 0) | (byte == b'\r') | !byte.is_ascii()) {
+            if text.contains('\0') {
+                text = text.replace('\0', "").into();
+                self.remark(Mend::Nul, &text);
+            }
+            if !self.is_verbatim && text.contains('\r') {
+                text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+            }
+            if !self.is_verbatim && !is_nfc(&text) {
+                text = text.nfc().collect::<String>().into();
+            }
+        }
+        match text {
+            _ if self.is_verbatim => text,
+            Cow::Borrowed(text) => text.trim().into(),
+            Cow::Owned(text) => text.trim().to_owned().into(),
+        }
+    }
+
+    pub fn comment(&mut self, author: &str, at: &str, text: &str) -> Done {
+        let (author, at, text) = (self.cleaned(author), self.cleaned(at), self.cleaned(text));
+        if !text.is_empty() {
+            let at = if at.is_empty() { None } else { self.time("Comment date", &at)? };
+            let author = (!author.is_empty()).then(|| author.into());
+            self.entry.task.notes.push(NewNote { author, at, text: text.into(), ..NewNote::default() });
+        }
+        Ok(())
+    }
+
+    /// For a format in which an item can have several.
+    pub fn parent(&mut self, name: &str) {
+        match &self.entry.links.parent {
+            None => self.entry.links.parent = Some(name.into()),
+            Some(first) if first == name => {}
+            Some(_) => {
+                let name = self.cleaned(name);
+                self.remark(Mend::SecondParent, &name);
+                self.keep("Second parent", &name);
+            }
+        }
+    }
+
+    pub fn remark_on_shared_title(&mut self, title: &str) {
+        self.remark(Mend::SharedTitle, title);
+    }
+
+    /// Adds a line to `details`.
+    pub(super) fn keep(&mut self, name: &str, text: &str) {
+        if text.contains('\n') {
+            return self.chapter(name, text);
+        }
+        self.entry.leftovers.extend(["- ", name, ": ", text, "\n"]);
+    }
+
+    pub(super) fn chapter(&mut self, name: &str, text: &str) {
+        write!(self.entry.chapters, "## {name}\n\n{text}\n\n").expect("a string takes any text");
+    }
+
+    fn other(&mut self, name: &str, text: &str) {
+        // Whoever has a Trello card's address can post to the card.
+        if text.contains("@boards.trello.com") {
+            return;
+        }
+        // A sum, so that the order of the columns does not matter.
+        self.entry.context = self.entry.context.wrapping_add(xxh3_64_with_seed(text.as_bytes(), 0));
+        self.remark(Mend::Unmapped, name);
+        self.keep(name, text);
+    }
+
+    fn time(&mut self, name: &str, text: &str) -> Done<Option<Time>> {
+        Ok(self.moment(name, text)?.map(|moment| moment.instant(self.options.timezone)))
+    }
+
+    fn id(&mut self, name: &str, text: &str) {
+        if text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok() {
+            self.remark(Mend::RoundedId, text);
+            return self.keep(name, text);
+        }
+        let id = values::id(text);
+        self.entry.links.key = Some(id.into());
+        if !self.is_verbatim {
+            self.entry.task.external_id.get_or_insert_with(|| id.into());
+        }
+    }
+
+    fn state(&mut self, field: Field, name: &str, text: &str) {
+        let state = STATES.get(text);
+        let (entry, status) = (&mut self.entry, state.and_then(State::status));
+        entry.is_dropped |= status == Some(Status::Cancelled);
+        match (field, state) {
+            (Field::StatusCategory, _) => entry.category = status,
+            (Field::Resolution, _) => {}
+            (_, Some(State::Archived)) => entry.is_archived = true,
+            (_, Some(State::Deleted)) => entry.is_deleted = true,
+            (_, None) if entry.category.is_none() => self.remark(Mend::Status, text),
+            _ => entry.status = status,
+        }
+        if matches!(state, None | Some(State::Near(_))) {
+            self.keep(name, text);
+        }
+    }
+
+    fn list(&mut self, field: Field, text: &str) {
+        let state = STATES.get(text);
+        let hint = state.and_then(State::status).filter(|status| field == Field::List || status.is_open());
+        self.entry.hint = self.entry.hint.max(hint);
+        let says_no_more = matches!(state, Some(State::Is(status)) if hint == Some(status));
+        if !says_no_more && !["(no section)", "untitled section"].iter().any(|blank| blank.eq_ignore_ascii_case(text)) {
+            self.entry.task.labels.push(text.into());
+        }
+    }
+
+    fn priority(&mut self, name: &str, text: &str) {
+        self.entry.priority = values::priority(text);
+        if self.entry.priority.is_none() {
+            self.entry.priority = values::id(text).parse().ok().filter(|rank| *rank <= 5).map(values::priority_of_rank);
+            self.remark(if self.entry.priority.is_some() { Mend::NumericPriority } else { Mend::Priority }, text);
+            self.keep(name, text);
+        }
+    }
+
+    fn recurrence(&mut self, name: &str, text: &str) {
+        self.entry.task.recurrence = values::recurrence(text);
+        if self.entry.task.recurrence.is_none() && values::flag(text) != Some(false) {
+            self.remark(Mend::Recurrence, text);
+            self.keep(name, text);
+        }
+    }
+
+    fn ending(&mut self, field: Field, name: &str, text: &str) -> Done {
+        let has_ended = match values::flag(text) {
+            Some(flag) => {
+                self.entry.is_ticked |= flag && field == Field::Completed;
+                flag
+            }
+            None => {
+                let time = self.time(name, text)?;
+                self.entry.task.completed_at = self.entry.task.completed_at.or(time);
+                time.is_some()
+            }
+        };
+        self.entry.is_dropped |= has_ended && field == Field::Cancelled && self.entry.status.is_none();
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! What was mended, one line for each kind, so that a common mend cannot crowd out a rare one.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::Place;
+use crate::domain::limits;
+use crate::domain::text::{counted, quoted};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mend {
+    SecondParent,
+    SharedTitle,
+    RepeatedId,
+    RoundedId,
+    Untitled,
+    Status,
+    Priority,
+    NumericPriority,
+    Date,
+    Recurrence,
+    LongTitle,
+    LongDescription,
+    LongText,
+    LongList,
+    Nul,
+    Unmapped,
+}
+
+impl Mend {
+    fn what_was_done(self) -> &'static str {
+        match self {
+            Self::SecondParent => "Left out a second parent, and kept its name in details",
+            Self::SharedTitle => "A link names a title that several rows have, and goes to the nearest above",
+            Self::RepeatedId => "An id is repeated; each row became a task, and links go to the first",
+            Self::RoundedId => "A spreadsheet has rounded an id, so the row is known by its content",
+            Self::Untitled => "Gave a title to an item that had none",
+            Self::Status => "Kept an unknown status in details; the task is TODO unless it has a completion date",
+            Self::Priority => "Kept an unknown priority in details; the task is MEDIUM",
+            Self::NumericPriority => "Read a numeric priority as 0 URGENT, 1 HIGH, 2 MEDIUM, 3 or more LOW",
+            Self::Date => "Kept in details what is not a whole date",
+            Self::Recurrence => "Kept in details a repetition that could not be read",
+            Self::LongTitle => "Cut a title at 255 characters; all of it is in details",
+            Self::LongDescription => "Cut a description at 2,000 characters; all of it is in details",
+            Self::LongText => "Text over 256 KiB goes on in notes",
+            Self::LongList => "Moved labels, paths or a name that are over the limits to details",
+            Self::Nul => "Dropped a NUL character",
+            Self::Unmapped => "Kept in details what has no field here",
+        }
+    }
+
+    fn examples(self) -> usize {
+        match self {
+            Self::SecondParent | Self::Unmapped => limits::REPORTED,
+            _ => 3,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    count: usize,
+    examples: Vec<(String, Place)>,
+    has_more: bool,
+}
+
+#[derive(Default)]
+pub struct Remarks(BTreeMap<Mend, Tally>);
+
+impl Remarks {
+    pub fn add(&mut self, mend: Mend, example: &str, place: &Place) {
+        let tally = self.0.entry(mend).or_default();
+        tally.count += 1;
+        let is_known = || mend != Mend::SecondParent && tally.examples.iter().any(|(known, _)| known == example);
+        if tally.has_more || is_known() {
+            return;
+        }
+        tally.has_more = tally.examples.len() == mend.examples();
+        if !tally.has_more {
+            tally.examples.push((example.to_owned(), place.clone()));
+        }
+    }
+
+    pub fn into_lines(self) -> impl Iterator<Item = String> {
+        self.0.into_iter().map(|(mend, Tally { count, examples, has_more })| {
+            let shown = examples.iter().map(|(example, place)| match mend {
+                Mend::Unmapped => quoted(example),
+                _ => format!("{} ({place})", quoted(example)),
+            });
+            let shown = shown.chain(has_more.then(|| "…".to_owned())).join(", ");
+            format!("{} ({}): {shown}", mend.what_was_done(), counted(count, "time"))
+        })
+    }
+}

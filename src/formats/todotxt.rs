@@ -1,0 +1,86 @@
+//! todo.txt, with the usual extensions. Any other text file gives a task for each line.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::intake::names::Field;
+use super::intake::{Done, Intake, Place, values};
+use super::lines;
+use super::source::not_utf8;
+
+pub fn has_signs(head: &str) -> bool {
+    static SIGN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^(x |\([A-Z]\) |[0-9]{4}-[0-9]{2}-[0-9]{2} )|(^| )([+@][^ \n]|due:)").expect("a valid pattern")
+    });
+    SIGN.is_match(head)
+}
+
+pub fn read(intake: &mut Intake) -> Done {
+    lines::each(intake.source, intake.options, |number, line| {
+        let line = str::from_utf8(line).map_err(|_| not_utf8(Place::Line(number)))?;
+        if line.trim().is_empty() || line.starts_with("```") {
+            return Ok(());
+        }
+        intake.begin(Place::Line(number));
+        task(intake, line)?;
+        intake.finish()
+    })
+}
+
+fn task(intake: &mut Intake, line: &str) -> Done {
+    let mut words = line.split_whitespace().peekable();
+    let is_done = words.next_if_eq(&"x").is_some();
+    intake.entry.is_ticked = is_done;
+    let mut dates = [Field::Completed, Field::Created].into_iter().skip(usize::from(!is_done));
+    while let Some(word) = words.peek() {
+        let letter = word.strip_prefix('(').and_then(|word| word.strip_suffix(')'));
+        if !letter.is_some_and(|letter| set_priority(intake, letter)) {
+            let Some(field) = crate::domain::fields::parse_date(word).ok().and_then(|_| dates.next()) else { break };
+            intake.put(field, "date", word)?;
+        }
+        words.next();
+    }
+
+    let mut title = Vec::new();
+    for word in words {
+        if is_tag(word) {
+            intake.put(Field::Label, "tag", word[1..].trim_end_matches([',', ';']))?;
+        }
+        if !extension(intake, word)? {
+            title.push(word);
+        }
+    }
+    // A tag inside the sentence is part of it.
+    let end = title.iter().rposition(|word| !is_tag(word)).map_or(title.len(), |last| last + 1);
+    intake.put(Field::Title, "title", &title[..end].join(" "))
+}
+
+fn is_tag(word: &str) -> bool {
+    word.starts_with(['+', '@']) && word.chars().any(char::is_alphabetic)
+}
+
+fn set_priority(intake: &mut Intake, letter: &str) -> bool {
+    let ([letter @ b'A'..=b'Z'], None) = (letter.as_bytes(), intake.entry.priority) else { return false };
+    intake.entry.priority = Some(values::priority_of_rank(letter - b'A'));
+    true
+}
+
+/// Takes a known `key:value`. Others stay in the title, as they may be addresses or times.
+fn extension(intake: &mut Intake, word: &str) -> Done<bool> {
+    let Some((key, value)) = word.split_once(':').filter(|(_, value)| !value.is_empty()) else { return Ok(false) };
+    let field = match key {
+        "pri" => return Ok(set_priority(intake, value)),
+        "due" => Field::Due,
+        "created" => Field::Created,
+        "rec" => Field::Recurrence,
+        // topydo uses an id again once its task is done, so it does not tell a task on a later import.
+        "id" => Field::SecondId,
+        // topydo: the task with this id waits for this one.
+        "p" => Field::Blocks,
+        "dep" | "after" => Field::BlockedBy,
+        "t" | "h" | "pm" => Field::Other,
+        _ => return Ok(false),
+    };
+    intake.put(field, key, value).map(|()| true)
+}

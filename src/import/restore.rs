@@ -1,0 +1,140 @@
+//! `import --restore`: a backup into an empty database, with every id as it was.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use itertools::Itertools;
+use mcp_actors::ToolError;
+use tokio::sync::mpsc;
+
+use super::check::check_count;
+use super::{Opened, reading};
+use crate::domain::draft::{Faults, Read};
+use crate::domain::graph::Node;
+use crate::domain::plan::{Plan, Planner, Policy};
+use crate::domain::project::Project;
+use crate::domain::task::{Links, TaskId};
+use crate::domain::text::quoted;
+use crate::domain::warnings::Warnings;
+use crate::formats::Options;
+use crate::formats::export::Totals;
+use crate::formats::own::{self, Filed};
+use crate::store::Store;
+use crate::store::restore::Placed;
+
+const BATCH_BYTES: usize = 4 << 20;
+/// The largest whole number that every JSON client reads exactly.
+const LAST_ID: TaskId = (1 << 53) - 1;
+
+struct Checked {
+    plan: Plan,
+    next_id: TaskId,
+    restored: Totals,
+}
+
+pub async fn restore(store: &Store, file: Arc<Opened>, agent: &str, is_dry_run: bool) -> Result<Totals, ToolError> {
+    let checked = reading({
+        let file = file.clone();
+        move || check(&file)
+    });
+    let Checked { plan, next_id, restored } = checked.await?;
+    let mut restoration = store.begin_restoring(agent, if is_dry_run { 0 } else { next_id }, true).await?;
+    if is_dry_run {
+        return Ok(restored);
+    }
+    let (batches, mut received) = mpsc::channel(1);
+    let storing = async {
+        while let Some::<Vec<Placed>>(batch) = received.recv().await {
+            restoration.add(&batch).await?;
+        }
+        Ok(())
+    };
+    let (count, ()) = tokio::try_join!(reading(move || send(&file, &plan, &batches)), storing)?;
+    if count != restored.total_tasks {
+        return Err(ToolError::conflict("The file changed while it was being read, and nothing was restored."));
+    }
+    restoration.commit().await?;
+    Ok(restored)
+}
+
+fn check(file: &Opened) -> Result<Checked, ToolError> {
+    let (mut planner, mut faults, mut next_id, mut projects) = (Planner::default(), Faults::default(), 1, Vec::new());
+    let (mut total_tasks, mut deleted_tasks) = (0, 0);
+    own::records(&file.source, &Options::default(), |Read { value, faults: mut found, .. }| {
+        check_count(total_tasks)?;
+        match place(value, projects.last()) {
+            Ok((placed, live_blockers)) => {
+                if projects.last() != Some(&placed.project) {
+                    projects.push(placed.project.clone());
+                }
+                let name = |id: &TaskId| format!("{id} in {}", placed.project.name);
+                let mut links = Links { key: Some(name(&placed.id)), ..Links::default() };
+                // A deleted task holds nothing up, and its links are checked if it comes back.
+                if !placed.is_deleted {
+                    (links.parent, links.blocked_by) =
+                        (placed.parent.as_ref().map(name), live_blockers.iter().map(name).collect());
+                }
+                planner.add(&links, placed.task.status.is_open() && !placed.is_deleted);
+                next_id = next_id.max(placed.id + 1).max(placed.backup.next_id.unwrap_or(0).min(LAST_ID));
+                deleted_tasks += usize::from(placed.is_deleted);
+            }
+            Err(reason) => found.push(reason),
+        }
+        faults.add(total_tasks, &found);
+        total_tasks += 1;
+        if faults.is_full() { faults.check("task") } else { Ok(()) }
+    })?;
+    faults.check("task")?;
+    let plan = planner.resolve(Policy::OwnFile, &mut Warnings::default())?;
+    let projects = projects.iter().unique().count();
+    Ok(Checked { plan, next_id, restored: Totals { total_tasks, deleted_tasks, projects } })
+}
+
+/// The task, and those of its blockers that are not deleted. `recent` is the project that it most likely has.
+fn place(filed: Filed, recent: Option<&Project>) -> Result<(Placed, Vec<TaskId>), String> {
+    let Filed { draft, project, version, is_deleted, backup } = filed;
+    let id = |text: &String| {
+        let id = text.parse().ok().filter(|id| (1..=LAST_ID).contains(id));
+        id.ok_or_else(|| format!("{} is no task id", quoted(text)))
+    };
+    let (Some(own_id), Some(project)) = (&draft.links.id, project) else {
+        return Err("a restore needs each task's id and project, as `export` writes them".into());
+    };
+    let live_blockers: Vec<TaskId> = draft.links.blocked_by.iter().map(id).try_collect()?;
+    let backup = backup.map_or_else(Default::default, |backup| *backup);
+    let placed = Placed {
+        project: recent
+            .filter(|recent| *recent.name == project)
+            .map_or_else(|| Project::named(&project), |recent| Ok(recent.clone()))?,
+        id: id(own_id)?,
+        parent: draft.links.parent.as_ref().map(id).transpose()?,
+        blocked_by: live_blockers.iter().chain(&backup.deleted_blockers).copied().sorted().dedup().collect(),
+        hold: Default::default(),
+        version: version.unwrap_or(1),
+        task: draft.task,
+        is_deleted,
+        backup,
+    };
+    Ok((placed, live_blockers))
+}
+
+/// Returns how many tasks it sent.
+fn send(file: &Opened, plan: &Plan, batches: &mpsc::Sender<Vec<Placed>>) -> Result<usize, ToolError> {
+    let (mut batch, mut bytes, mut count) = (Vec::<Placed>::new(), 0, 0);
+    let pass_on = |batch| batches.blocking_send(batch).map_err(|_| ToolError::unavailable("The restore was given up."));
+    own::records(&file.source, &Options::default(), |read| {
+        let (placed, _) = place(read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
+        let history = placed.backup.history.iter().flat_map(|event| event.before.iter().chain(&event.after));
+        let texts = placed.task.details.iter().chain(placed.task.notes.iter().map(|note| &note.text)).chain(history);
+        bytes += 1024 + texts.map(String::len).sum::<usize>();
+        batch.push(Placed { hold: plan.hold(count as Node), ..placed });
+        count += 1;
+        if bytes >= BATCH_BYTES {
+            bytes = 0;
+            file.progress.store(count, Ordering::Relaxed);
+            pass_on(std::mem::take(&mut batch))?;
+        }
+        Ok(())
+    })?;
+    pass_on(batch).map(|()| count)
+}

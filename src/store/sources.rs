@@ -1,0 +1,72 @@
+//! Which rows of a source earlier imports have brought.
+
+use std::collections::HashMap;
+
+use uuid::Uuid;
+
+use super::jobs::Source;
+use super::{Result, Store};
+use crate::domain::project::Project;
+use crate::domain::task::TaskId;
+
+const IDS_PER_READ: TaskId = 50_000;
+
+pub struct Known {
+    pub source: Source,
+    /// The task of each origin. A deleted one has none, and is not brought back.
+    tasks: HashMap<[u8; 16], Option<std::num::NonZeroI64>>,
+}
+
+impl Known {
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    pub fn has(&self, origin: u128) -> bool {
+        self.tasks.contains_key(&origin.to_be_bytes())
+    }
+
+    pub fn task(&self, origin: u128) -> Option<TaskId> {
+        self.tasks.get(&origin.to_be_bytes())?.map(TaskId::from)
+    }
+}
+
+pub enum Lookup {
+    Known(Known),
+    /// This job is still storing rows of the source.
+    Importing(Uuid),
+}
+
+impl Store {
+    /// Whether another import of the source has been accepted since it was looked up.
+    pub async fn has_changed(&self, project: &Project, source: Source) -> Result<bool> {
+        let sql = "SELECT count(*) <> $3 FROM mcp_tasks.source_ranges WHERE project = $1 AND source = $2";
+        Ok(self.db.conn().await?.one(sql, &[&project.key, &source.id, &source.ranges_seen]).await?.get(0))
+    }
+
+    pub async fn known_rows(&self, project: &Project, source: Uuid) -> Result<Lookup> {
+        let tx = self.db.conn().await?.snapshot().await?;
+        let sql = "SELECT r.first_id, r.last_id,
+                       (SELECT j.id FROM mcp_tasks.jobs j WHERE j.project = $1 AND j.status < 2 AND j.first_id = r.first_id)
+                   FROM mcp_tasks.source_ranges r WHERE r.project = $1 AND r.source = $2";
+        let ranges = tx.rows(sql, &[&project.key, &source]).await?;
+        if let Some(job) = ranges.iter().find_map(|range| range.get(2)) {
+            return Ok(Lookup::Importing(job));
+        }
+        let sql = "SELECT origin, id FROM mcp_tasks.tasks WHERE project = $1 AND id BETWEEN $2 AND $3 AND origin IS NOT NULL
+                   UNION ALL
+                   SELECT origin, 0 FROM mcp_tasks.deleted_tasks WHERE project = $1 AND id BETWEEN $2 AND $3 AND origin IS NOT NULL";
+        let mut tasks = HashMap::new();
+        for range in &ranges {
+            let (first, last): (TaskId, TaskId) = (range.get(0), range.get(1));
+            for start in (first..=last).step_by(IDS_PER_READ as usize) {
+                let rows = tx.rows(sql, &[&project.key, &start, &last.min(start + IDS_PER_READ - 1)]).await?;
+                tasks.extend(
+                    rows.iter().map(|row| (row.get::<_, Uuid>(0).into_bytes(), std::num::NonZeroI64::new(row.get(1)))),
+                );
+            }
+        }
+        tx.commit().await?;
+        Ok(Lookup::Known(Known { source: Source { id: source, ranges_seen: ranges.len() as i64 }, tasks }))
+    }
+}

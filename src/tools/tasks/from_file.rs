@@ -1,0 +1,94 @@
+//! `mcp-tasks-from-file`
+
+use std::sync::Arc;
+
+use mcp_actors::{Access, Call, Tool, ToolError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::wait_seconds;
+use crate::formats::{self, DateOrder, Format, Options, Source};
+use crate::import::{self, Import, Imported, Opened, Outcome};
+use crate::settings::Entry;
+use crate::store::request_keys::RequestKey;
+use crate::tools::Context;
+
+pub struct FromFile(pub Context);
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Input {
+    file_path: String,
+    /// Wait up to 45 s for its end
+    wait_seconds: Option<u64>,
+    dry_run: Option<bool>,
+    /// Recognised if left out
+    format: Option<String>,
+    /// Such as ["title=Name"]
+    columns: Option<Vec<String>>,
+    date_order: Option<DateOrder>,
+    encoding: Option<String>,
+    sheet: Option<String>,
+    /// Names the file across moves, to match its rows
+    source: Option<String>,
+    project: Option<String>,
+    request_key: Option<String>,
+}
+
+impl Tool for FromFile {
+    type Input = Input;
+    type Output = Imported;
+
+    const NAME: &str = import::TOOL;
+    const DESCRIPTION: &str = "Import a file as a job: JSON, CSV, xlsx, Markdown or another tracker's export. \
+                               Importing an export again adds only new rows.";
+    const ACCESS: Access = Access::Write;
+
+    async fn call(&self, input: Input, call: Call) -> Result<Imported, ToolError> {
+        let Context { store, settings } = &self.0;
+        let caller = self.0.caller(&call, input.project.as_deref(), None)?;
+        let format = input.format.as_deref().map(str::parse::<Format>).transpose();
+        let import = Import {
+            format: format.map_err(|reason| ToolError::validation(format!("format: {reason}")))?,
+            key: RequestKey::new(input.request_key.as_deref(), &caller, Self::NAME, (&input.file_path, &input.source)),
+            options: Options {
+                columns: formats::assignments(&input.columns.unwrap_or_default()).map_err(ToolError::validation)?,
+                encoding: input.encoding,
+                date_order: input.date_order,
+                sheet: input.sheet,
+                timezone: settings.timezone,
+                source: input.source.unwrap_or_default(),
+            },
+            file: match call.context::<Arc<Opened>>() {
+                Some(file) => file.clone(),
+                None => self.open(input.file_path).await?,
+            },
+            is_dry_run: input.dry_run.unwrap_or_default(),
+            data_dir: settings.data_dir.clone(),
+            caller,
+        };
+        let job = match import.run(store, &call).await? {
+            Outcome::DryRun(reply) => return Ok(reply),
+            Outcome::Accepted(job) => store.await_job(job, wait_seconds(input.wait_seconds), &call).await?,
+        };
+        if !job.status.is_final() {
+            call.offer_task(job.job_id.to_string());
+        }
+        Imported::of_job(job)
+    }
+}
+
+impl FromFile {
+    async fn open(&self, name: String) -> Result<Arc<Opened>, ToolError> {
+        let files = self.0.settings.files();
+        let open = move || {
+            let (entry, path) = files.open(&name)?;
+            let source = match entry {
+                Entry::File(file) => Source::File { file, name },
+                Entry::Dir(dir) => Source::Folder { dir, name },
+            };
+            Ok(Opened::new(source, Some(path)))
+        };
+        tokio::task::spawn_blocking(open).await.map_err(ToolError::internal)?
+    }
+}
