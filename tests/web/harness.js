@@ -42,6 +42,22 @@ export function cli(...words) {
   return execFileSync(BINARY, words, { env, cwd: folder, encoding: "utf8", stdio: "pipe" }).trim();
 }
 
+/**
+ * Runs `sql` in a transaction that stays open until the returned function rolls it back.
+ * @param {string} sql
+ */
+export async function uncommitted(sql) {
+  const psql = spawn("psql", ["-XqAt", "-v", "ON_ERROR_STOP=1", cli("db", "url")], {
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const rollBack = () => psql.stdin.end();
+  cleanUps.push(rollBack);
+  psql.stdin.write(`BEGIN; ${sql}; SELECT 'held';\n`);
+  const [answer] = await Promise.race([once(psql.stdout, "data"), once(psql, "exit")]);
+  assert.match(String(answer), /held/);
+  return rollBack;
+}
+
 /** @param {...string} flags */
 export async function serve(...flags) {
   const port = flags.includes("--port") ? [] : ["--port", "0"];

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { agent, card, dashboard, dropFile, goTo, loaded, press, serve } from "./harness.js";
+import { agent, card, dashboard, dropFile, goTo, loaded, press, serve, uncommitted } from "./harness.js";
 
 const server = await serve();
 
@@ -44,24 +44,31 @@ test("a claim can be taken back, and then its holder cannot finish", async (t) =
 });
 
 test("a dropped CSV is previewed, then imported with live progress, and can be undone", async (t) => {
-  const { call } = await agent("checker", "importing");
-  const total = async () => (await call("mcp-tasks-summary")).totalCount;
+  const { call, create } = await agent("checker", "importing");
+  const [id = 0] = await create({ title: "Already here" });
+  const total = async () => (await call("mcp-tasks-summary")).totalCount - 1;
   const page = await dashboard(t, `${server.url}/?project=importing`);
-  const rows = Array.from({ length: 60_000 }, (_, row) => `Row ${row},high`);
+  const rows = Array.from({ length: 30_000 }, (_, row) => `Row ${row},high`);
   await dropFile(page, "backlog.csv", ["title,priority", ...rows].join("\n"));
   await page.getByRole("dialog").getByText("Row 0").waitFor();
   assert.equal(await total(), 0);
 
-  const progress = page.getByRole("progressbar", { name: "Progress of backlog.csv" }).waitFor();
-  await press(page, "Import 60,000 tasks");
-  await progress;
+  // Holding the id of its last row stops the import part of the way, however fast the machine is.
+  const release = await uncommitted(
+    `INSERT INTO mcp_tasks.tasks SELECT (jsonb_populate_record(t, '{"id": ${id + rows.length}}')).*
+     FROM mcp_tasks.tasks t WHERE id = ${id}`,
+  );
+  await press(page, "Import 30,000 tasks");
+  await page.getByText(/^[1-9][\d,]* of 30,000 tasks/).waitFor();
+  assert.notEqual(await page.getByRole("progressbar", { name: "Progress of backlog.csv" }).getAttribute("value"), "0");
+  release();
   await page.locator(".job").getByText("Completed").waitFor();
-  await page.getByText(/60,000 tasks · .* a second/).waitFor();
-  assert.equal(await total(), 60_000);
+  await page.getByText(/^30,000 tasks · .* a second/).waitFor();
+  assert.equal(await total(), 30_000);
 
   await press(page, "Undo");
   await press(page, "Undo import");
-  await page.getByText("Took out 60,000 tasks").waitFor();
+  await page.getByText("Took out 30,000 tasks").waitFor();
   assert.equal(await total(), 0);
 });
 

@@ -119,16 +119,14 @@ interface Overdue {
 }
 
 interface FileReport {
-  name?: string;
+  file?: string;
   skipped?: Record<string, number>;
   warnings?: string[];
 }
 
 interface Imported extends FileReport {
-  jobId?: string;
   totalTasks: number;
   format: string;
-  message: string;
   preview?: Card[];
 }
 

@@ -48,8 +48,9 @@ export async function confirmed(title, consequence, verb) {
  * The button of a `form`. It acts on the click, which Enter also makes: a chat's sandbox may block `submit`.
  * @param {string} label
  * @param {(values: Record<string, string>, form: HTMLFormElement) => Promise<unknown>} save
+ * @param {object} [props]
  */
-export function submitButton(label, save) {
+export function submitButton(label, save, props) {
   /** @param {MouseEvent & { currentTarget: HTMLButtonElement }} event */
   async function onclick(event) {
     event.preventDefault();
@@ -59,7 +60,7 @@ export function submitButton(label, save) {
     const values = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(owner)));
     await save(values, owner).finally(() => (owner.ariaBusy = null));
   }
-  return h("button.button.primary", { type: "submit", onclick }, label);
+  return h("button.button.primary", { type: "submit", onclick, ...props }, label);
 }
 
 /**

@@ -40,6 +40,11 @@ export function unwrap(result) {
   throw new CallError(error, code);
 }
 
+/** With it, sending a write again after a lost answer stores nothing twice. `randomUUID` would need HTTPS. */
+export function newRequestKey() {
+  return crypto.getRandomValues(new BigUint64Array(2)).join("-");
+}
+
 /**
  * @param {BoardInput} input
  * @returns {Promise<Board>}

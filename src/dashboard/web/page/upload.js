@@ -1,14 +1,21 @@
 // Importing a file: it is checked and shown first, and stored only when the user agrees.
 
 import { form, openDialog, problem, submitButton } from "../lib/dialog.js";
-import { h } from "../lib/dom.js";
+import { focus, h } from "../lib/dom.js";
 import { counted, messageOf, number } from "../lib/format.js";
-import { host } from "../lib/host.js";
+import { host, newRequestKey } from "../lib/host.js";
 import { icon, statusIcon } from "../lib/icons.js";
 import { chips, options, priorityMark } from "../lib/parts.js";
-import { toast } from "../lib/toast.js";
 import { credentials, refusal, unreachable } from "./http.js";
 import { UNFILTERED, go, route } from "./route.js";
+
+/** @type {Record<string, string | undefined>} */
+const SKIPS = {
+  alreadyImported: "imported before",
+  deleted: "marked as deleted",
+  pullRequests: "pull requests",
+  notTasks: "other entries",
+};
 
 /**
  * `fetch` cannot report an upload's progress.
@@ -39,7 +46,7 @@ function send(file, query, signal, onProgress) {
  */
 export function warningList({ skipped = {}, warnings = [] }, isOpen) {
   const lines = [
-    ...Object.entries(skipped).map(([reason, count]) => `Skipped ${number(count)}: ${reason}`),
+    ...Object.entries(skipped).map(([reason, count]) => `Left out ${number(count)} ${SKIPS[reason] ?? reason}`),
     ...warnings,
   ];
   const items = lines.map((line) => h("li", null, line));
@@ -51,7 +58,7 @@ export function warningList({ skipped = {}, warnings = [] }, isOpen) {
 
 /** @param {Imported} checked */
 function preview(checked) {
-  const { totalTasks, format, message, preview: tasks = [] } = checked;
+  const { totalTasks, format, preview: tasks = [] } = checked;
   const row = (/** @type {Card} */ task) =>
     h(
       "li.row",
@@ -63,30 +70,24 @@ function preview(checked) {
     );
   const found = [h("b", null, counted(totalTasks, "task")), `, read as ${format}. Nothing is stored yet.`];
   return [
-    h("p", null, totalTasks ? found : message),
-    tasks.length > 0 &&
-      h(
-        "ul.rows.preview",
-        null,
-        tasks.map((task) => row({ ...task, status: task.status ?? "TODO", priority: task.priority ?? "MEDIUM" })),
-      ),
+    h("p", null, totalTasks ? found : "The file holds nothing new."),
+    tasks.length > 0 && h("ul.rows.preview", null, tasks.map(row)),
     warningList(checked, true),
   ];
 }
 
 /**
  * What an ambiguous file needs; the server's refusal names the one to set.
- * @param {boolean} isOpen
- * @param {() => void} oninput
+ * @param {{ open: boolean, inert: boolean, oninput: () => void }} props
  */
-function readingOptions(isOpen, oninput) {
+function readingOptions(props) {
   /** @type {(name: string, placeholder: string) => import("../lib/dom.js").Child} */
   const text = (name, placeholder) =>
     h("label.field", null, name, h("input", { name, placeholder, autocomplete: "off" }));
   const orders = options({ "": "Detect", DMY: "DMY (31/12)", MDY: "MDY (12/31)" });
   return h(
     "details",
-    { key: "options", open: isOpen, oninput },
+    { key: "options", ...props },
     h("summary", null, "How to read it"),
     h(
       "div.fields",
@@ -108,6 +109,7 @@ async function importFile(file) {
     sent: /** @type {number | undefined} */ (0),
     fault: "",
     hasFailed: false,
+    requestKey: "",
     checked: /** @type {Imported | undefined} */ (undefined),
   };
 
@@ -124,12 +126,15 @@ async function importFile(file) {
       Object.entries({ ...values, name: file.name, project, dryRun: String(dryRun) }).filter(([, value]) => value),
     );
     columns.split(/,\s*(?=\w+=)/).forEach((column) => column && query.append("columns", column));
+    if (!dryRun) query.set("requestKey", state.requestKey);
     show({ sent: 0, fault: "" });
     try {
       const result = await send(file, query, closing.signal, (sent) => show({ sent }));
-      if (dryRun) return show({ sent: undefined, checked: result });
+      if (dryRun) {
+        show({ sent: undefined, checked: result, requestKey: newRequestKey() });
+        return focus("import");
+      }
       dialog.close();
-      if (!result.jobId) toast(result.message);
       go({ ...UNFILTERED, project, view: "imports", task: "" });
     } catch (error) {
       show({ sent: undefined, fault: messageOf(error), hasFailed: true });
@@ -148,14 +153,16 @@ async function importFile(file) {
       ],
       problem(fault),
       !isBusy && checked && preview(checked),
-      readingOptions(hasFailed, () => show({ checked: undefined })),
+      readingOptions({ open: hasFailed, inert: isBusy, oninput: () => show({ checked: undefined }) }),
       h(
         "div.actions",
         null,
         h("button.button", { type: "button", onclick: close }, "Cancel"),
         !isBusy &&
           checked?.totalTasks !== 0 &&
-          submitButton(checked ? `Import ${counted(checked.totalTasks, "task")}` : "Check again", submit),
+          submitButton(checked ? `Import ${counted(checked.totalTasks, "task")}` : "Check again", submit, {
+            "data-focus": "import",
+          }),
       ),
     );
   }

@@ -3,7 +3,7 @@
 import { form, openDialog, problem, submitButton } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { PRIORITIES, STATUSES, messageOf } from "../lib/format.js";
-import { host } from "../lib/host.js";
+import { host, newRequestKey } from "../lib/host.js";
 import { options } from "../lib/parts.js";
 import { toast } from "../lib/toast.js";
 
@@ -136,8 +136,7 @@ async function save(changed, seen, current) {
  */
 export function openEditor(task, reread) {
   const seen = /** @type {Task} */ ({ ...task });
-  // With it, sending again after a lost answer makes no second task.
-  const requestKey = crypto.getRandomValues(new BigUint64Array(2)).join("-");
+  const requestKey = newRequestKey();
   let fault = "";
 
   /** @param {Values} values */

@@ -10,6 +10,9 @@ import { toast } from "../lib/toast.js";
 import { link, listOf } from "../page/route.js";
 import { chooseFileButton, warningList } from "../page/upload.js";
 
+/** Below this, the time is mostly overhead. */
+const TASKS_FOR_A_RATE = 1000;
+
 /** @type {Record<Job["status"], [name: string, look: Status]>} */
 const STATES = {
   PENDING: ["Waiting", "TODO"],
@@ -42,7 +45,7 @@ async function takeOut({ jobId, totalTasks }, name, undo) {
 /** @param {Job} job */
 function figures({ status, totalTasks, processedTasks, durationMs, tasksPerSecond, agent }) {
   const isStoring = status === "RUNNING" || status === "PENDING";
-  const hasRate = tasksPerSecond && (isStoring || status === "COMPLETED");
+  const hasRate = tasksPerSecond && totalTasks >= TASKS_FOR_A_RATE && (isStoring || status === "COMPLETED");
   const parts = [
     isStoring ? `${number(processedTasks)} of ${counted(totalTasks, "task")}` : counted(totalTasks, "task"),
     status === "COMPLETED" && durationMs !== null && duration(durationMs),
@@ -55,7 +58,7 @@ function figures({ status, totalTasks, processedTasks, durationMs, tasksPerSecon
 /** @param {Job} job */
 function entry(job) {
   const { jobId, status, report = {} } = job;
-  const name = report.name ?? "a file";
+  const name = report.file ?? "a file";
   const [state, look] = STATES[status];
   const isRunning = status === "RUNNING" || status === "PENDING";
   const isComplete = status === "COMPLETED";
