@@ -119,7 +119,7 @@ interface Overdue {
 }
 
 interface FileReport {
-  file?: string;
+  name?: string;
   skipped?: Record<string, number>;
   warnings?: string[];
 }
