@@ -75,6 +75,7 @@ CREATE INDEX tasks_by_change ON mcp_tasks.tasks (project, changed_at, id) WHERE 
 CREATE INDEX tasks_by_parent ON mcp_tasks.tasks (parent, project, status) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_due_date ON mcp_tasks.tasks (project, status, due_date) WHERE due_date IS NOT NULL;
 CREATE INDEX tasks_by_completion ON mcp_tasks.tasks (project, completed_at) WHERE completed_at IS NOT NULL;
+CREATE INDEX tasks_urgent ON mcp_tasks.tasks (project, id) WHERE priority = 0;
 CREATE INDEX tasks_needing_input ON mcp_tasks.tasks (project, id) WHERE needs_input;
 
 -- No plan depends on these, and sampling them is most of what ANALYZE costs.
@@ -234,6 +235,9 @@ CREATE TABLE mcp_tasks.search_words (
     offsets bytea NOT NULL,
     PRIMARY KEY (project, word, block)
 );
+
+-- Offsets do not compress.
+ALTER TABLE mcp_tasks.search_words ALTER offsets SET STORAGE EXTERNAL;
 
 -- Tasks whose present text is not in the index yet; written with the text itself.
 CREATE TABLE mcp_tasks.search_backlog (

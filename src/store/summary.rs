@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::changes::Counts;
-use super::find::{BRIEF_COLUMNS, Brief, Filter, Position};
+use super::find::{BRIEF_COLUMNS, Brief, Filter, Params, Position};
 use super::rows::Columns;
 use super::{Caller, Result, Store};
 use crate::domain::fit::{cut_list, fit};
@@ -72,7 +72,8 @@ impl Store {
              ORDER BY id LIMIT {LISTED} + 1"
         );
         let project = caller.project.key;
-        let (rows, conditions) = Filter { ready: true, ..Filter::default() }.page(project, Position::START, LISTED + 1);
+        let mut params = Params::of(project);
+        let rows = Filter { ready: true, ..Filter::default() }.page(&mut params, Position::START, LISTED + 1);
         let ready = format!("SELECT {} FROM {rows}", *BRIEF_COLUMNS);
 
         let conn = self.db.conn().await?;
@@ -80,7 +81,7 @@ impl Store {
             Counts::read(&conn, &caller.project),
             async { Ok(conn.one(due, &[&project]).await?) },
             async { Ok(conn.rows(&claims, &[&project, &caller.agent, &caller.principal]).await?) },
-            async { Ok(conn.rows(&ready, &conditions.params()).await?) },
+            async { Ok(conn.rows(&ready, &params.all()).await?) },
             async { Ok(conn.rows(&questions, &[&project]).await?) },
         )?;
         drop(conn);

@@ -71,11 +71,12 @@ impl Operation for Wanted {
 impl Edit {
     /// Takes the first task that can be claimed. `last_resort` is taken only if there is no other.
     async fn claim_next(&mut self, labels: Vec<String>, last_resort: Option<TaskId>) -> Result<Claim> {
-        let mut found = self.first_claimable(&labels, None).await?;
+        let wanted = self.labelled(&labels).await?;
+        let mut found = self.first_claimable(&wanted, None).await?;
         if found.is_some() && found == last_resort {
-            found = self.first_claimable(&labels, last_resort).await?.or(found);
+            found = self.first_claimable(&wanted, last_resort).await?.or(found);
         }
-        let Some(id) = found else { return self.explain_no_task(&labels).await };
+        let Some(id) = found else { return self.explain_no_task(&wanted).await };
         self.load(&[id], &[]).await?;
         self.take(id, &labels).await
     }

@@ -11,9 +11,9 @@ use crate::domain::text::{counted, quoted};
 use crate::store::Result;
 use crate::store::changes::Counts;
 use crate::store::edit::Edit;
-use crate::store::find::Position;
+use crate::store::find::{Filter, Params, Position};
 use crate::store::get::why_not_ready;
-use crate::store::rows::{Columns, FREE, IMPORTING, READY_ORDER};
+use crate::store::rows::Columns;
 
 fn index(held: &[(TaskId, Vec<String>)], except: Option<TaskId>) -> HeldPaths<'_> {
     let mut index = HeldPaths::default();
@@ -22,19 +22,24 @@ fn index(held: &[(TaskId, Vec<String>)], except: Option<TaskId>) -> HeldPaths<'_
 }
 
 impl Edit {
-    /// The first ready task with all of `labels` whose paths nobody holds.
-    pub(super) async fn first_claimable(&self, labels: &[String], except: Option<TaskId>) -> Result<Option<TaskId>> {
-        let (mut after, mut held) = (Position::START, None);
+    /// Matches the tasks that have all of `labels`.
+    pub(super) async fn labelled(&self, labels: &[String]) -> Result<Filter> {
+        let mut filter =
+            Filter { labels: labels.to_vec(), ..Filter::default() }.narrowed(&self.tx, self.project()).await?;
+        // The search index cannot know yet what this transaction has made.
+        filter.among.iter_mut().for_each(|ids| ids.extend(&self.occurrences));
+        Ok(filter)
+    }
+
+    /// The first ready task of `wanted` whose paths nobody holds.
+    pub(super) async fn first_claimable(&self, wanted: &Filter, except: Option<TaskId>) -> Result<Option<TaskId>> {
+        let (ready, mut after, mut held) = (Filter { ready: true, ..wanted.clone() }, Position::START, None);
         // The first candidate is nearly always taken.
         for page in std::iter::once(1).chain(std::iter::repeat(500)) {
-            let sql = format!(
-                "SELECT t.id, t.priority, t.due_date, t.paths FROM mcp_tasks.tasks t
-                 WHERE t.project = $1 AND {FREE} AND NOT {IMPORTING} AND ($2 = '{{}}' OR t.labels @> $2)
-                     AND ({READY_ORDER}) > ($3, coalesce($4, 'infinity'), $5)
-                 ORDER BY {READY_ORDER} LIMIT {page}"
-            );
-            let rows =
-                self.tx.rows(&sql, &[&self.project(), &labels, &after.priority, &after.due_date, &after.id]).await?;
+            let mut params = Params::of(self.project());
+            let sql =
+                format!("SELECT t.id, t.priority, t.due_date, t.paths FROM {}", ready.page(&mut params, after, page));
+            let rows = self.tx.rows(&sql, &params.all()).await?;
             if held.is_none() && rows.iter().any(|row| row.get::<_, Option<Vec<&str>>>(3).is_some()) {
                 held = Some(held_paths(&self.tx, &self.caller.project).await?);
             }
@@ -68,7 +73,7 @@ impl Edit {
             },
         };
         let Some(obstacle) = obstacle else { return Ok(()) };
-        Err(ToolError::conflict(match self.first_claimable(&[], None).await? {
+        Err(ToolError::conflict(match self.first_claimable(&Filter::default(), None).await? {
             Some(other) => format!("Task {id} {obstacle}; task {other} is ready."),
             None => {
                 format!("Task {id} {obstacle}; no other task is ready. Claim without id and with waitSeconds to wait.")
@@ -98,20 +103,20 @@ impl Edit {
         Ok(())
     }
 
-    pub(super) async fn explain_no_task(&self, labels: &[String]) -> Result<Claim> {
-        let exists = |condition: &str| {
-            format!(
-                "EXISTS (SELECT FROM mcp_tasks.tasks t WHERE t.project = $1 AND {condition} AND ($2 = '{{}}' OR t.labels @> $2))"
-            )
-        };
+    pub(super) async fn explain_no_task(&self, wanted: &Filter) -> Result<Claim> {
+        let (labels, mut params) = (&wanted.labels[..], Params::of(self.project()));
+        let kinds = [
+            Filter { ready: true, ..wanted.clone() },
+            Filter { statuses: vec![Status::Todo], ..wanted.clone() },
+            Filter { statuses: vec![Status::InProgress], ..wanted.clone() },
+            Filter { needs_input: true, ..wanted.clone() },
+        ];
+        let exists = kinds.map(|kind| format!("EXISTS (SELECT FROM {})", kind.page(&mut params, Position::START, 1)));
         let sql = format!(
-            "SELECT {}, {}, {}, {}, EXISTS (SELECT FROM mcp_tasks.jobs WHERE project = $1 AND status < 2)",
-            exists(&format!("{FREE} AND NOT {IMPORTING}")),
-            exists("t.id > 0 AND t.status = 0"),
-            exists("t.id > 0 AND t.status = 1"),
-            exists("t.needs_input"),
+            "SELECT {}, EXISTS (SELECT FROM mcp_tasks.jobs WHERE project = $1 AND status < 2)",
+            exists.join(", ")
         );
-        let row = self.tx.one(&sql, &[&self.project(), &labels]).await?;
+        let row = self.tx.one(&sql, &params.all()).await?;
         let [paths_held, todo, in_progress, needs_input, importing] = std::array::from_fn(|at| row.get::<_, bool>(at));
         let tasks = match labels {
             [] => "task".to_owned(),

@@ -7,8 +7,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::task::{Priority, Status, TaskId, Time};
-use crate::store::db::Param;
+use crate::store::Result;
+use crate::store::db::{Conn, Param};
 use crate::store::rows::{FREE, IMPORTING, READY_ORDER};
+use crate::store::search::tagged;
 
 /// All that is given must hold.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +30,8 @@ pub struct Filter {
     pub ids: Option<Range<TaskId>>,
     pub needs_input: bool,
     pub claimed: bool,
+    /// No other task can match; see [`Filter::narrowed`].
+    pub among: Option<Vec<TaskId>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,37 +67,26 @@ impl Position {
     }
 }
 
-/// Conditions on the table of tasks, `t`, with their parameters.
-pub struct Conditions {
-    conditions: Vec<String>,
-    params: Vec<Box<dyn Param + Send>>,
-}
+/// The parameters of a statement that is being put together. `$1` is the project.
+pub struct Params(Vec<Box<dyn Param + Send>>);
 
-impl Conditions {
-    /// `condition` has a `?` for each of `params`.
-    pub fn add<const N: usize>(&mut self, condition: &str, params: [Box<dyn Param + Send>; N]) {
-        let mut condition = condition.to_owned();
-        for param in params {
-            self.params.push(param);
-            condition = condition.replacen('?', &format!("${}", self.params.len()), 1);
-        }
-        self.conditions.push(condition);
+impl Params {
+    pub fn of(project: i64) -> Self {
+        Self(vec![Box::new(project)])
     }
 
-    fn add_given<T: Param + Send + 'static>(&mut self, condition: &str, value: Option<T>) {
-        if let Some(value) = value {
-            self.add(condition, [Box::new(value)]);
-        }
+    /// Returns its placeholder.
+    pub fn bind(&mut self, value: impl Param + Send + 'static) -> String {
+        self.0.push(Box::new(value));
+        format!("${}", self.0.len())
     }
 
-    pub fn sql(&self) -> String {
-        self.conditions.join(" AND ")
-    }
-
-    pub fn params(&self) -> Vec<&dyn Param> {
-        self.params.iter().map(|param| &**param as &dyn Param).collect()
+    pub fn all(&self) -> Vec<&dyn Param> {
+        self.0.iter().map(|param| &**param as &dyn Param).collect()
     }
 }
+
+const IS_CLAIMED: &str = "t.id = ANY(ARRAY(SELECT task FROM mcp_tasks.claims WHERE project = $1 AND NOT lapsed))";
 
 impl Filter {
     pub fn order(&self) -> Order {
@@ -106,101 +99,94 @@ impl Filter {
         }
     }
 
-    fn statuses(&self) -> impl Iterator<Item = i16> {
+    fn statuses(&self) -> Vec<i16> {
         let is_wanted = |status: &&Status| {
             (self.statuses.is_empty() || self.statuses.contains(status))
                 && (self.overdue_on.is_none() || status.is_open())
+                && (!self.ready || **status == Status::Todo)
         };
-        Status::ALL.iter().filter(is_wanted).map(|status| status.code())
+        Status::ALL.iter().filter(is_wanted).map(|status| status.code()).collect()
     }
 
-    /// All but `query`.
-    pub fn conditions(&self, project: i64) -> Conditions {
-        let mut all = Conditions { conditions: Vec::new(), params: Vec::new() };
-        all.add("t.project = ?", [Box::new(project)]);
-        if self.ready {
-            all.add(&format!("{FREE} AND NOT {IMPORTING}"), []);
-        }
-        if self.needs_input {
-            all.add("t.needs_input", []);
-        }
-        if self.claimed {
-            all.add("t.id = ANY(ARRAY(SELECT task FROM mcp_tasks.claims WHERE project = $1 AND NOT lapsed))", []);
-        }
-        if self.statuses().count() < Status::ALL.len() {
-            all.add("t.status + 0 = ANY(?)", [Box::new(self.statuses().collect::<Vec<_>>())]);
-        }
-        all.add_given("t.priority = ?", self.priority.map(Priority::code));
-        all.add_given("t.labels @> ?", Some(self.labels.clone()).filter(|labels| !labels.is_empty()));
-        all.add_given("lower(t.assignee) = lower(?)", self.assignee.clone());
-        all.add_given("t.parent = ?", self.parent);
-        all.add_given("t.due_date < ?", self.overdue_on.into_iter().chain(self.due_before).min());
-        all.add_given("t.changed_at >= ?", self.changed_since);
-        if let Some(ids) = &self.ids {
-            all.add("t.id >= ? AND t.id < ?", [Box::new(ids.start), Box::new(ids.end)]);
-        }
-        all
+    /// The same, with the help of the search index where it asks for a rare label or assignee.
+    pub async fn narrowed(&self, conn: &Conn, project: i64) -> Result<Self> {
+        Ok(Self { among: tagged(conn, project, &self.labels, self.assignee.as_deref()).await?, ..self.clone() })
     }
 
-    /// The first `limit` rows of `t` after `after`, as a `FROM` item that keeps their order.
-    pub fn page(&self, project: i64, after: Position, limit: usize) -> (String, Conditions) {
-        let (mut all, id) = (self.conditions(project), Box::new(after.id));
-        let order = match self.order() {
-            Order::Id => {
-                all.add("t.id > ?", [id]);
-                "t.id"
+    /// All but `query`, as a condition on the table of tasks, `t`.
+    pub fn conditions(&self, params: &mut Params) -> String {
+        let (statuses, due_before) = (self.statuses(), self.overdue_on.into_iter().chain(self.due_before).min());
+        let conditions = [
+            Some("t.project = $1".to_owned()),
+            self.ready.then(|| format!("{FREE} AND NOT {IMPORTING}")),
+            self.needs_input.then(|| "t.needs_input".to_owned()),
+            self.claimed.then(|| IS_CLAIMED.to_owned()),
+            // Adding zero keeps the planner from choosing an index for it.
+            (statuses.len() < Status::ALL.len()).then(|| format!("t.status + 0 = ANY({})", params.bind(statuses))),
+            self.priority.map(|priority| format!("t.priority = {}", priority.code())),
+            (!self.labels.is_empty()).then(|| format!("t.labels @> {}", params.bind(self.labels.clone()))),
+            self.assignee.clone().map(|name| format!("lower(t.assignee) = lower({})", params.bind(name))),
+            self.parent.map(|parent| format!("t.parent = {}", params.bind(parent))),
+            due_before.map(|day| format!("t.due_date < {}", params.bind(day))),
+            self.changed_since.map(|time| format!("t.changed_at >= {}", params.bind(time))),
+            self.ids
+                .as_ref()
+                .map(|ids| format!("t.id >= {} AND t.id < {}", params.bind(ids.start), params.bind(ids.end))),
+        ];
+        conditions.into_iter().flatten().join(" AND ")
+    }
+
+    /// A condition that leaves few rows, which are best found by their own index and then sorted.
+    fn few(&self, params: &mut Params) -> Option<String> {
+        match self {
+            Self { parent: Some(parent), .. } => Some(format!("t.parent = {}", params.bind(*parent))),
+            Self { claimed: true, .. } => Some(format!("t.project = $1 AND {IS_CLAIMED}")),
+            Self { needs_input: true, .. } => Some("t.project = $1 AND t.needs_input".to_owned()),
+            Self { among: Some(ids), .. } => {
+                Some(format!("t.project = $1 AND t.id = ANY({})", params.bind(ids.clone())))
             }
+            _ => None,
+        }
+    }
+
+    /// The first `limit` tasks after `after`, as the `FROM` item `t`, which keeps their order.
+    pub fn page(&self, params: &mut Params, after: Position, limit: usize) -> String {
+        let id = params.bind(after.id);
+        let (order, is_later) = match self.order() {
+            Order::Id => ("t.id", format!("t.id > {id}")),
             Order::Ready => {
-                let condition = format!("({READY_ORDER}) > (?, coalesce(?, 'infinity'), ?)");
-                all.add(&condition, [Box::new(after.priority), Box::new(after.due_date), id]);
-                READY_ORDER
+                let (priority, due) = (params.bind(after.priority), params.bind(after.due_date));
+                (READY_ORDER, format!("({READY_ORDER}) > ({priority}, coalesce({due}, 'infinity'), {id})"))
             }
             Order::Due => {
-                let condition =
-                    "t.due_date >= coalesce(?, '-infinity') AND (t.due_date, t.id) > (coalesce(?, '-infinity'), ?)";
-                all.add(condition, [Box::new(after.due_date), Box::new(after.due_date), id]);
-                "t.due_date, t.id"
+                let due = format!("coalesce({}, '-infinity')", params.bind(after.due_date));
+                ("t.due_date, t.id", format!("t.due_date >= {due} AND (t.due_date, t.id) > ({due}, {id})"))
             }
             Order::Changed => {
-                all.add(
-                    "t.changed_at > '-infinity' AND (t.changed_at, t.id) > (?, ?)",
-                    [Box::new(after.changed_at), id],
-                );
-                "t.changed_at, t.id"
+                let time = params.bind(after.changed_at);
+                ("t.changed_at, t.id", format!("t.changed_at > '-infinity' AND (t.changed_at, t.id) > ({time}, {id})"))
             }
         };
-        let conditions = all.sql();
-        let first = |more: &str| {
-            format!("(SELECT * FROM mcp_tasks.tasks t WHERE {conditions}{more} ORDER BY {order} LIMIT {limit})")
+        let (conditions, statuses) = (self.conditions(params), self.statuses());
+        let first = |rows: &str, more: &str| {
+            format!("(SELECT * FROM {rows} t WHERE {conditions} AND {is_later}{more} ORDER BY {order} LIMIT {limit})")
         };
-        let is_narrow = self.parent.is_some() || self.needs_input || self.claimed;
-        let has_status_index = match self.order() {
-            Order::Id => self.statuses().count() < Status::ALL.len(),
-            order => order == Order::Due,
+        let id_index = match self.order() {
+            Order::Id if statuses.len() < Status::ALL.len() => Some(" AND t.id > 0"),
+            Order::Due => Some(""),
+            _ => None,
         };
-        let rows = if is_narrow {
-            // These few rows are best found by their own index and then sorted.
-            let narrow = match self {
-                Self { parent: Some(parent), .. } => {
-                    all.add("t.parent = ?", [Box::new(*parent)]);
-                    format!("t.parent = ${} AND t.project + 0 = $1", all.params.len())
-                }
-                Self { claimed: true, .. } => {
-                    "t.project = $1 AND t.id = ANY(ARRAY(SELECT task FROM mcp_tasks.claims WHERE project = $1 AND NOT lapsed))".into()
-                }
-                _ => "t.project = $1 AND t.needs_input".into(),
-            };
-            format!("(SELECT * FROM (SELECT * FROM mcp_tasks.tasks t WHERE {narrow} OFFSET 0) t WHERE {conditions})")
-        } else if has_status_index && self.statuses().next().is_some() {
+        let rows = match (self.few(params), id_index.filter(|_| !statuses.is_empty())) {
+            (Some(few), _) => first(&format!("(SELECT * FROM mcp_tasks.tasks t WHERE {few} OFFSET 0)"), ""),
+            (None, None) => first("mcp_tasks.tasks", ""),
             // Each status is a sorted stretch of the index.
-            let id_index = if self.order() == Order::Id { " AND t.id > 0" } else { "" };
-            format!(
-                "({})",
-                self.statuses().map(|status| first(&format!(" AND t.status = {status}{id_index}"))).join(" UNION ALL ")
-            )
-        } else {
-            first("")
+            (None, Some(id_index)) => {
+                let each = statuses
+                    .iter()
+                    .map(|status| first("mcp_tasks.tasks", &format!(" AND t.status = {status}{id_index}")));
+                format!("(SELECT * FROM ({}) t ORDER BY {order} LIMIT {limit})", each.format(" UNION ALL "))
+            }
         };
-        (format!("(SELECT * FROM {rows} t ORDER BY {order} LIMIT {limit}) t"), all)
+        format!("{rows} t")
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::brief::{BRIEF_COLUMNS, Brief};
 use self::filter::Order;
-pub use self::filter::{Filter, Position};
+pub use self::filter::{Filter, Params, Position};
 use super::db::Conn;
 use super::rows::{Columns, firsts};
 use super::search::{Candidates, read_texts, text_columns};
@@ -94,6 +94,7 @@ impl Store {
         if filter.changed_since.is_some() && cursor.is_none() {
             place.as_of_microseconds = Some(watermark(&conn).await?.timestamp_micros());
         }
+        let filter = &filter.narrowed(&conn, project.key).await?;
         let mut page = Page {
             tasks: Vec::new(),
             limit: limit.min(PAGE_TASKS),
@@ -135,9 +136,10 @@ impl Store {
 }
 
 async fn read_page(conn: &Conn, project: &Project, filter: &Filter, page: &mut Page) -> Result<()> {
-    let (rows, conditions) = filter.page(project.key, page.last, page.limit + 1);
+    let mut params = Params::of(project.key);
+    let rows = filter.page(&mut params, page.last, page.limit + 1);
     let sql = format!("SELECT {}, t.changed_at FROM {rows}", *BRIEF_COLUMNS);
-    for mut row in conn.rows(&sql, &conditions.params()).await?.iter().map(Columns::of) {
+    for mut row in conn.rows(&sql, &params.all()).await?.iter().map(Columns::of) {
         if !page.push(Brief::read(&mut row), row.take()) {
             break;
         }
@@ -155,26 +157,33 @@ async fn search(conn: &Conn, project: &Project, filter: &Filter, query: &Query, 
     loop {
         let ids = candidates.peek(conn, most).await?;
         let Some(mut unread) = ids.last().map(|last| last + 1) else { return Ok(()) };
-        let mut conditions = filter.conditions(project.key);
-        let others = conditions.sql();
-        conditions.add("?", [Box::new(ids)]);
+        let mut params = Params::of(project.key);
         let sql = format!(
             "SELECT t.id, {}, {} FROM (
-                 SELECT * FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY(${}) ORDER BY id OFFSET 0
-             ) t WHERE {others}",
+                 SELECT * FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY({}) ORDER BY id OFFSET 0
+             ) t WHERE {}",
             text_columns(),
             *BRIEF_COLUMNS,
-            conditions.params().len()
+            params.bind(ids),
+            filter.conditions(&mut params),
         );
-        for mut row in conn.rows(&sql, &conditions.params()).await?.iter().map(Columns::of) {
+        let rows = conn.rows(&sql, &params.all()).await?;
+        for mut row in rows.iter().map(Columns::of) {
             let id = row.take();
             let Some(texts) = read_texts(&mut row) else {
                 unread = id;
                 break;
             };
-            if query.matches(texts) && !page.push(Brief::read(&mut row), DateTime::UNIX_EPOCH) {
+            if query.matches(texts.all()) && !page.push(Brief::read(&mut row), DateTime::UNIX_EPOCH) {
                 return Ok(());
             }
+        }
+        if rows.is_empty() {
+            // A common word may lead through many tasks that the other conditions rule out.
+            let mut params = Params::of(project.key);
+            let next = filter.page(&mut params, Position { id: unread - 1, ..Position::START }, 1);
+            let Some(next) = conn.opt(&format!("SELECT t.id FROM {next}"), &params.all()).await? else { return Ok(()) };
+            unread = next.get(0);
         }
         candidates.skip_to(unread);
         most = (most * 4).min(2048);

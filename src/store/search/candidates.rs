@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use super::BLOCK;
+use super::{BLOCK, offsets};
 use crate::domain::search::{Query, Term};
 use crate::domain::task::TaskId;
 use crate::store::Result;
@@ -93,6 +93,7 @@ impl Candidates {
 
     /// Moves on to the candidates from `id`.
     pub fn skip_to(&mut self, id: TaskId) {
+        self.unread.start = self.unread.start.max(id);
         self.found.drain(..self.found.partition_point(|found| *found < id));
     }
 
@@ -120,9 +121,9 @@ impl Candidates {
         for mut row in rows.iter().map(Columns::of) {
             match (row.take::<Option<i32>>(), row.take::<i64>(), row.take::<Option<&[u8]>>(), row.take::<Option<i64>>())
             {
-                (Some(term), block, Some(offsets), _) => {
+                (Some(term), block, Some(posting), _) => {
                     let bits = &mut blocks.entry(block).or_insert_with(unset)[term as usize];
-                    offsets.as_chunks().0.iter().for_each(|offset| bits.set(u16::from_le_bytes(*offset).into()));
+                    offsets(posting).for_each(|offset| bits.set(offset));
                 }
                 (_, first, _, last) => {
                     for id in first..=last.unwrap_or(first) {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{BLOCK, read_texts, text_columns};
+use super::tags::tags;
+use super::{BLOCK, Texts, read_texts, text_columns};
 use crate::domain::search::{each_word, stem};
 use crate::domain::task::TaskId;
 use crate::store::db::Conn;
@@ -25,16 +26,18 @@ struct Postings {
 }
 
 impl Postings {
-    fn add(&mut self, id: TaskId, texts: Vec<&str>) {
+    fn add(&mut self, id: TaskId, texts: Texts) {
         let (words, offset) = (self.blocks.entry(id / BLOCK).or_default(), ((id % BLOCK) as u16).to_le_bytes());
-        for text in texts {
+        let mut add = |word: &str| match words.get_mut(word) {
+            Some(offsets) if offsets.ends_with(&offset) => {}
+            Some(offsets) => offsets.extend(offset),
+            None => _ = words.insert(word.into(), offset.into()),
+        };
+        for text in texts.all() {
             self.text_bytes += text.len();
-            each_word(text, |word| match words.get_mut(word) {
-                Some(offsets) if offsets.ends_with(&offset) => {}
-                Some(offsets) => offsets.extend(offset),
-                None => _ = words.insert(word.into(), offset.into()),
-            });
+            each_word(text, &mut add);
         }
+        tags(texts.labels, texts.assignee).for_each(|tag| add(&tag));
     }
 
     /// Reads some of `ids`, and returns the first that is still unread.

@@ -5,8 +5,10 @@
 
 mod candidates;
 mod indexer;
+mod tags;
 
 pub use self::candidates::Candidates;
+pub use self::tags::tagged;
 use super::rows::Columns;
 
 const BLOCK: i64 = 4096;
@@ -21,13 +23,35 @@ pub fn text_columns() -> String {
     format!("{fits}, t.title, t.description, t.labels, t.assignee, t.external_id, CASE WHEN {fits} THEN t.details END")
 }
 
-/// A task's texts, title first. `None` if the statement had read its share, so that the task needs another.
-pub fn read_texts<'a>(row: &mut Columns<'a>) -> Option<Vec<&'a str>> {
-    row.take::<bool>().then(|| {
-        let mut texts = vec![row.take()];
-        texts.extend(row.take::<Option<&str>>());
-        texts.extend(row.list::<&str>());
-        texts.extend((0..3).filter_map(|_| row.take::<Option<&str>>()));
-        texts
+pub struct Texts<'a> {
+    title: &'a str,
+    description: Option<&'a str>,
+    labels: Vec<&'a str>,
+    assignee: Option<&'a str>,
+    external_id: Option<&'a str>,
+    details: Option<&'a str>,
+}
+
+impl<'a> Texts<'a> {
+    pub fn all(&self) -> impl Iterator<Item = &'a str> {
+        let others = [self.description, self.assignee, self.external_id, self.details];
+        std::iter::once(self.title).chain(self.labels.iter().copied()).chain(others.into_iter().flatten())
+    }
+}
+
+/// `None` if the statement had read its share, so that the task needs another.
+pub fn read_texts<'a>(row: &mut Columns<'a>) -> Option<Texts<'a>> {
+    row.take::<bool>().then(|| Texts {
+        title: row.take(),
+        description: row.take(),
+        labels: row.list(),
+        assignee: row.take(),
+        external_id: row.take(),
+        details: row.take(),
     })
+}
+
+/// The places in their block of the tasks that an entry of the index lists.
+fn offsets(posting: &[u8]) -> impl Iterator<Item = usize> {
+    posting.as_chunks().0.iter().map(|offset| u16::from_le_bytes(*offset).into())
 }

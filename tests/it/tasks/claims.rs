@@ -48,7 +48,10 @@ async fn live_claims_never_share_a_path() {
     servers[0].create(paths.iter().map(|path| json!({"title": path, "paths": [path]})).collect()).await;
     let claims = join_all(servers.iter().map(|server| server.claim(json!({})))).await;
     assert_eq!(claims.iter().filter(|claim| claim["reason"] == "all taken").count(), 3);
-    assert_mentions(&servers[0].refused("mcp-tasks-claim", json!({"id": 2}), "CONFLICT").await, &["src/a.rs", "task 1"]);
+    assert_mentions(
+        &servers[0].refused("mcp-tasks-claim", json!({"id": 2}), "CONFLICT").await,
+        &["src/a.rs", "task 1"],
+    );
 
     let docs = servers[0].create(json!([{"title": "Docs", "paths": ["docs"]}])).await[0];
     assert_eq!(servers[0].claim(json!({})).await["task"]["id"], docs);
@@ -73,7 +76,8 @@ async fn after_three_failures_or_a_question_a_task_waits_for_a_person() {
     server.create(titled(1)).await;
     for attempt in 1..=3 {
         let claim = server.claim(json!({})).await;
-        let finished = server.finish_claim(&claim, json!({"outcome": "failed", "result": format!("Try {attempt}")})).await;
+        let finished =
+            server.finish_claim(&claim, json!({"outcome": "failed", "result": format!("Try {attempt}")})).await;
         assert_eq!(finished["needsInput"] == true, attempt == 3);
     }
     assert_eq!(server.claim(json!({})).await["reason"], "all blocked");

@@ -12,13 +12,13 @@ async fn a_person_plans_and_works_from_a_shell() {
     app.cli(["add", "Publish", "--blocked-by", "1", "--due", "2027-05-01"]).await.ok();
     assert_mentions(&app.cli(["find"]).await.ok(), &["HIGH", "Write docs", "a, b", "2027-05-01", "BLOCKED BY"]);
     assert_mentions(&app.cli(["claim"]).await.ok(), &["Claim 1-", "#1 Write docs"]);
-    assert_eq!(app.cli(["claim", "--agent", "other"]).await.code, 4);
+    assert_eq!(app.cli(["claim", "--agent", "other"]).await.code, Some(4));
     assert_mentions(&app.cli(["summary"]).await.ok(), &["2 tasks", "Your claims"]);
     assert_mentions(&app.cli(["finish", "1", "-r", "In docs/", "--next"]).await.ok(), &["Now ready: 2", "In docs/"]);
     app.cli(["update", "2", "--note", "Nearly", "--clear", "dueDate"]).await.ok();
     assert_mentions(&app.cli(["show", "2", "--history"]).await.ok(), &["Nearly", "dueDate was 2027-05-01"]);
     app.cli(["delete", "2"]).await.ok();
-    assert_eq!(app.cli(["claim"]).await.code, 3);
+    assert_eq!(app.cli(["claim"]).await.code, Some(3));
     assert_mentions(&app.cli(["show", "2"]).await.failure(), &["deleted"]);
 }
 
@@ -26,7 +26,7 @@ async fn a_person_plans_and_works_from_a_shell() {
 async fn a_tool_error_is_json_on_stdout_and_exit_code_one() {
     let output = App::new().await.cli(["call", "mcp-tasks-get", r#"{"ids":[5]}"#]).await;
     let error: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
-    assert_eq!((output.code, &error["code"]), (1, &json!("NOT_FOUND")));
+    assert_eq!((output.code, &error["code"]), (Some(1), &json!("NOT_FOUND")));
 }
 
 #[tokio::test]

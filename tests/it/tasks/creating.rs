@@ -11,14 +11,23 @@ use crate::harness::{App, Tools};
 async fn an_agent_reads_the_schema_loads_a_thousand_tasks_and_pages_through_them() {
     let server = App::new().await.stdio().await;
     let schema = server.call("mcp-schema-tasks", json!({})).await;
-    assert_eq!((&schema["title"], &schema["$schema"]), (&json!("Task"), &json!("http://json-schema.org/draft-07/schema#")));
+    assert_eq!(
+        (&schema["title"], &schema["$schema"]),
+        (&json!("Task"), &json!("http://json-schema.org/draft-07/schema#"))
+    );
     let statuses = ["TODO", "IN_PROGRESS", "DONE"];
     let task = |n: usize| json!({"title": format!("Aufgabe {n} 任务"), "status": statuses[n % 3], "dueDate": format!("2027-03-{:02}", n % 28 + 1)});
     let tasks: Vec<Value> = (0..1000).map(task).collect();
-    assert!(tasks.iter().all(|task| jsonschema::is_valid(&schema, task)) && !jsonschema::is_valid(&schema, &json!({"title": " "})));
+    assert!(
+        tasks.iter().all(|task| jsonschema::is_valid(&schema, task))
+            && !jsonschema::is_valid(&schema, &json!({"title": " "}))
+    );
 
     let created = server.call("mcp-tasks", json!({"tasks": tasks})).await;
-    assert_eq!((&created["insertedCount"], &created["status"], &created["firstId"]), (&json!(1000), &json!("COMPLETED"), &json!(1)));
+    assert_eq!(
+        (&created["insertedCount"], &created["status"], &created["firstId"]),
+        (&json!(1000), &json!("COMPLETED"), &json!(1))
+    );
     let job = server.call("mcp-job-status", json!({"jobId": created["jobId"]})).await;
     assert_eq!((&job["processedTasks"], &job["progressPercent"]), (&json!(1000), &json!(100)));
 
@@ -39,7 +48,10 @@ async fn a_bad_task_stores_nothing_and_the_refusal_names_each_fault() {
     let tasks = json!([{"title": "ok"}, {"title": " ", "dueDate": "2027-02-30"}, {"title": "x", "priorty": "high"}, {"title": "x", "description": "d".repeat(2001)}]);
     let refusal = server.refused("mcp-tasks", json!({"tasks": tasks}), "VALIDATION_ERROR").await;
     assert_mentions(&refusal, &["index 1: title", "2027-02-30", "index 2: priorty", "priority?", "index 3", "details"]);
-    assert_mentions(&server.refused("mcp-tasks", json!({"tasks": titled(5001)}), "VALIDATION_ERROR").await, &["5001", "5000"]);
+    assert_mentions(
+        &server.refused("mcp-tasks", json!({"tasks": titled(5001)}), "VALIDATION_ERROR").await,
+        &["5001", "5000"],
+    );
     let dangling = json!({"tasks": [{"title": "a"}, {"title": "b", "blockedBy": [999]}]});
     assert_mentions(&server.refused("mcp-tasks", dangling, "NOT_FOUND").await, &["blockedBy", "999"]);
     assert_eq!(server.summary().await["totalCount"], 0);
@@ -115,7 +127,10 @@ async fn prompts_and_resources_show_the_live_tasks() {
     let all = read("task://all").await;
     assert_eq!(ids(&all), (1..=1000).collect_vec());
     assert_mentions(all[999]["listTruncated"].as_str().unwrap(), &["1000 of 1001"]);
-    assert_eq!((&read("task://7").await["title"], &read("db://stats").await["totalCount"]), (&json!("Task 6"), &json!(1001)));
+    assert_eq!(
+        (&read("task://7").await["title"], &read("db://stats").await["totalCount"]),
+        (&json!("Task 6"), &json!(1001))
+    );
 }
 
 #[tokio::test]

@@ -10,11 +10,16 @@ use crate::harness::{App, Tools};
 #[tokio::test]
 async fn only_what_is_given_changes_and_the_history_keeps_the_rest() {
     let server = App::new().await.stdio().await;
-    let id = server.create(json!([{"title": "Old", "description": "design", "labels": ["a", "b"], "assignee": "someone"}])).await[0];
+    let id = server
+        .create(json!([{"title": "Old", "description": "design", "labels": ["a", "b"], "assignee": "someone"}]))
+        .await[0];
     let update = json!({"id": id, "title": "", "assignee": null, "description": "new", "addLabels": ["c"], "removeLabels": ["a"], "note": "why"});
     server.call("mcp-tasks-update", json!({"updates": [update], "agent": "editor"})).await;
     let task = server.task(id).await;
-    assert_eq!([&task["title"], &task["assignee"], &task["labels"], &task["version"]], [&json!("Old"), &json!("someone"), &json!(["b", "c"]), &json!(2)]);
+    assert_eq!(
+        [&task["title"], &task["assignee"], &task["labels"], &task["version"]],
+        [&json!("Old"), &json!("someone"), &json!(["b", "c"]), &json!(2)]
+    );
     assert_eq!((&task["notes"][0]["text"], &task["notes"][0]["author"]), (&json!("why"), &json!("editor")));
     let replaced = &task["history"][1];
     assert_eq!([&replaced["agent"], &replaced["field"], &replaced["before"]], ["editor", "description", "design"]);
@@ -33,7 +38,9 @@ async fn two_links_that_race_to_close_a_cycle_never_both_land() {
             one.try_call("mcp-tasks-update", json!({"updates": [{"id": a, "addBlockedBy": [b]}]})),
             other.try_call("mcp-tasks-update", json!({"updates": [{"id": b, "addBlockedBy": [a]}]})),
         );
-        let [refusal] = &[first, second].into_iter().filter_map(Result::err).collect_vec()[..] else { panic!("{a}, {b}") };
+        let [refusal] = &[first, second].into_iter().filter_map(Result::err).collect_vec()[..] else {
+            panic!("{a}, {b}")
+        };
         assert_mentions(refusal["error"].as_str().unwrap(), &[&format!("{a} → {b}"), &format!("{b} → {a}")]);
     }
 }

@@ -71,6 +71,8 @@ async fn search_gives_the_same_tasks_before_and_after_they_are_indexed() {
     assert!(app.scalar::<bool>("SELECT NOT EXISTS (TABLE mcp_tasks.search_words)").await);
     let server = app.stdio().await;
     indexed(&app).await;
+    assert_eq!(server.found(json!({"labels": ["frontend"]})).await, [3]);
+    assert_eq!(server.claim(json!({"labels": ["frontend"]})).await["task"]["id"], 3);
     for (query, tasks) in &expected {
         assert_eq!(&server.found(json!({"query": query})).await, tasks, "{query}");
     }
@@ -103,7 +105,10 @@ async fn changed_since_misses_no_late_commit_and_no_deletion() {
     let server = app.stdio().await;
     server.create(titled(3)).await;
     let slow_writer = app.sql().await;
-    slow_writer.batch_execute("BEGIN; UPDATE mcp_tasks.tasks SET changed_at = clock_timestamp() WHERE id = 1").await.unwrap();
+    slow_writer
+        .batch_execute("BEGIN; UPDATE mcp_tasks.tasks SET changed_at = clock_timestamp() WHERE id = 1")
+        .await
+        .unwrap();
     let seen = server.call("mcp-tasks-find", json!({"changedSince": "2020-01-01"})).await;
     slow_writer.batch_execute("COMMIT").await.unwrap();
     server.call("mcp-tasks-delete", json!({"ids": [3]})).await;

@@ -46,19 +46,30 @@ struct Model(BTreeMap<i64, Value>);
 
 impl Model {
     fn ancestry(&self, id: i64) -> Vec<i64> {
-        let line = std::iter::successors(Some(id), |id| self.0[id]["parent"].as_i64()).take(self.0.len() + 1).collect_vec();
+        let line =
+            std::iter::successors(Some(id), |id| self.0[id]["parent"].as_i64()).take(self.0.len() + 1).collect_vec();
         assert!(line.iter().all_unique(), "a cycle of parents: {line:?}");
         line
     }
 
     fn is_free(&self, id: i64, open: &BTreeSet<i64>) -> bool {
-        let holds = |holder: i64, blocker: i64| open.contains(&blocker) && (holder == id || !self.ancestry(blocker).contains(&holder));
-        let is_blocked = |holder: i64| items(&self.0[&holder]["blockedBy"]).iter().any(|blocker| holds(holder, blocker.as_i64().unwrap()));
+        let holds = |holder: i64, blocker: i64| {
+            open.contains(&blocker) && (holder == id || !self.ancestry(blocker).contains(&holder))
+        };
+        let is_blocked = |holder: i64| {
+            items(&self.0[&holder]["blockedBy"]).iter().any(|blocker| holds(holder, blocker.as_i64().unwrap()))
+        };
         !self.ancestry(id).into_iter().any(is_blocked) && !open.iter().any(|child| self.0[child]["parent"] == id)
     }
 
     fn ready(&self) -> Vec<i64> {
-        let with = |statuses: &[&str]| self.0.iter().filter(|(_, task)| statuses.iter().any(|status| task["status"] == *status)).map(|(id, _)| *id).collect();
+        let with = |statuses: &[&str]| {
+            self.0
+                .iter()
+                .filter(|(_, task)| statuses.iter().any(|status| task["status"] == *status))
+                .map(|(id, _)| *id)
+                .collect()
+        };
         let (open, todo): (BTreeSet<i64>, BTreeSet<i64>) = (with(&["TODO", "IN_PROGRESS"]), with(&["TODO"]));
         todo.into_iter().filter(|id| self.0[id]["needsInput"] != true && self.is_free(*id, &open)).collect()
     }
@@ -83,7 +94,10 @@ async fn readiness_and_counts_equal_a_recount_and_no_cycle_is_stored() {
         let work = servers.iter().zip(4 * round..).map(async |(server, seed)| {
             for (tool, arguments) in sample(prop::collection::vec(operation(), 10), seed) {
                 if let Err(error) = server.try_call(tool, arguments).await {
-                    assert!(["VALIDATION_ERROR", "NOT_FOUND", "CONFLICT"].iter().any(|code| error["code"] == *code), "{error}");
+                    assert!(
+                        ["VALIDATION_ERROR", "NOT_FOUND", "CONFLICT"].iter().any(|code| error["code"] == *code),
+                        "{error}"
+                    );
                 }
             }
         });
@@ -95,7 +109,10 @@ async fn readiness_and_counts_equal_a_recount_and_no_cycle_is_stored() {
         assert_eq!(servers[0].all_found(json!({"ready": true})).await, model.ready(), "round {round}");
         let counts = servers[0].summary().await["countByStatus"].take();
         for status in ["TODO", "IN_PROGRESS", "DONE", "CANCELLED"] {
-            assert_eq!(counts[status].as_u64().unwrap_or(0) as usize, tasks.iter().filter(|task| task["status"] == status).count());
+            assert_eq!(
+                counts[status].as_u64().unwrap_or(0) as usize,
+                tasks.iter().filter(|task| task["status"] == status).count()
+            );
         }
     }
 }

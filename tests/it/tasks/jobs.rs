@@ -45,7 +45,10 @@ async fn an_accepted_import_outlives_its_process_and_its_file() {
     let job = import(&app, &first, titled(THREE_CHUNKS)).await;
     running(&first, &job).await;
     assert_eq!(first.claim(json!({})).await["reason"], "all blocked");
-    assert_mentions(&first.refused("mcp-tasks-update", json!({"updates": [{"id": 1, "note": "n"}]}), "CONFLICT").await, &["import"]);
+    assert_mentions(
+        &first.refused("mcp-tasks-update", json!({"updates": [{"id": 1, "note": "n"}]}), "CONFLICT").await,
+        &["import"],
+    );
     assert_eq!(first.create(titled(1)).await, [THREE_CHUNKS as i64 + 1]);
     first.process.kill().await;
     drop(gate);
@@ -56,7 +59,12 @@ async fn an_accepted_import_outlives_its_process_and_its_file() {
     assert_eq!(app.scalar::<i64>(in_place).await, THREE_CHUNKS as i64);
     assert_eq!(second.summary().await["totalCount"], THREE_CHUNKS + 1);
     assert_eq!(second.claim(json!({})).await["task"]["id"], 1);
-    let logged = app.audit_log().iter().filter(|entry| entry["job_id"] == job["jobId"]).map(|entry| entry["event"].clone()).collect_vec();
+    let logged = app
+        .audit_log()
+        .iter()
+        .filter(|entry| entry["job_id"] == job["jobId"])
+        .map(|entry| entry["event"].clone())
+        .collect_vec();
     assert_eq!(logged, ["job_accepted", "job_completed"]);
 }
 
@@ -96,7 +104,10 @@ async fn a_job_that_cannot_finish_fails_and_takes_its_tasks_out() {
     assert_eq!(job["status"], "FAILED");
     assert!(!job["errorMessage"].as_str().unwrap().contains("secret_rule"));
     assert_eq!(server.summary().await["totalCount"], 0);
-    assert_eq!(app.scalar::<i64>("SELECT count(*) + (SELECT count(*) FROM mcp_tasks.job_chunks) FROM mcp_tasks.tasks").await, 0);
+    assert_eq!(
+        app.scalar::<i64>("SELECT count(*) + (SELECT count(*) FROM mcp_tasks.job_chunks) FROM mcp_tasks.tasks").await,
+        0
+    );
 }
 
 #[tokio::test]
@@ -148,7 +159,8 @@ async fn old_jobs_and_request_keys_are_forgotten_and_their_tasks_stay() {
     )
     .await;
     let server = app.stdio().await;
-    let is_forgotten = "SELECT array_agg(first_id) = '{2}' AND NOT EXISTS (TABLE mcp_tasks.request_keys) FROM mcp_tasks.jobs";
+    let is_forgotten =
+        "SELECT array_agg(first_id) = '{2}' AND NOT EXISTS (TABLE mcp_tasks.request_keys) FROM mcp_tasks.jobs";
     eventually("retention", async || app.scalar::<bool>(is_forgotten).await.then_some(())).await;
     assert_eq!(server.found(json!({})).await, [1, 2]);
 }

@@ -36,7 +36,7 @@ async fn a_holder_that_was_asleep_gets_time_to_report_in() {
     holder.create(titled(1)).await;
     let claim = holder.claim(json!({})).await;
     app.execute(SILENT_FOR_AN_HOUR).await;
-    assert_eq!(app.cli(["claim", "--json"]).await.code, 4);
+    assert_eq!(app.cli(["claim", "--json"]).await.code, Some(4));
     assert_eq!(holder.summary().await["myClaims"][0]["claimId"], claim["claimId"]);
 }
 
