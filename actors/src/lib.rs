@@ -44,3 +44,6 @@ pub use resource::Resource;
 pub use server::{Server, ServerBuilder};
 pub use task::{TaskSource, TaskState, TaskStatus};
 pub use tool::{Hints, NoArguments, Reply, Text, Tool, ToolInfo, ToolOutput, WithText};
+
+/// The newest MCP revision that is served.
+pub const NEWEST_REVISION: &str = protocol::Revision::SUPPORTED[0].as_str();

@@ -84,7 +84,7 @@ impl Shell {
         if let (Err(error), true) = (&outcome, as_json) {
             output::print(&output::json(&serde_json::to_string(error)?))?;
         }
-        Ok(outcome?)
+        outcome.map_err(|error| anyhow::anyhow!(in_shell_terms(error.message)))
     }
 
     async fn tidy_up(&self, flags: &SettingsArgs) -> anyhow::Result<()> {
@@ -98,4 +98,20 @@ impl Shell {
         }
         Ok(())
     }
+}
+
+/// The tools' advice names other tools; a person at a shell needs the commands.
+pub fn in_shell_terms(message: String) -> String {
+    const TERMS: [(&str, &str); 9] = [
+        ("mcp-tasks-update with restore: true", "`update --restore`"),
+        ("mcp-tasks-update", "`update`"),
+        ("mcp-tasks-find", "`find`"),
+        ("mcp-tasks-get", "`show`"),
+        ("mcp-tasks-claim", "`claim`"),
+        ("mcp-tasks-summary", "`summary`"),
+        ("mcp-job-status", "`job --wait`"),
+        ("with undo: true", "with --undo"),
+        ("with waitSeconds", "with --wait"),
+    ];
+    TERMS.iter().fold(message, |message, (tool, command)| message.replace(tool, command))
 }

@@ -74,6 +74,30 @@ pub struct Read<T> {
     pub had_nul: bool,
 }
 
+fn unwritable(name: &str) -> Option<&'static str> {
+    match name {
+        "notes" => Some("notes: read-only; put the text in details, or append it with the note of mcp-tasks-update"),
+        "children" => Some("children: read-only; make each a task of its own that names this one as parent"),
+        "blocks" => Some("blocks: read-only; name this task in the blockedBy of the others"),
+        _ => None,
+    }
+}
+
+/// The field that `name` is another tracker's word for, or a misspelling of.
+fn meant<'a>(name: &str, fields: &[&'a str]) -> &'a str {
+    match head(name, 40).to_lowercase().replace(['_', '-'], "").as_str() {
+        "dependson" | "dependencies" | "deps" | "blockers" | "requires" | "after" => "blockedBy",
+        "tags" | "tag" => "labels",
+        "subtasks" | "epic" => "parent",
+        "name" | "summary" | "subject" | "text" => "title",
+        "body" | "content" => "details",
+        "files" | "file" => "paths",
+        "deadline" => "dueDate",
+        "owner" => "assignee",
+        _ => nearest(name, fields).unwrap_or("title"),
+    }
+}
+
 impl<T: Fields> Read<T> {
     fn take(&mut self, name: &str, mut value: Value) {
         self.had_nul |= fields::drop_nul(&mut value);
@@ -89,7 +113,7 @@ impl<T: Fields> Read<T> {
         let reason = match outcome {
             Ok(true) => return,
             Ok(false) if self.faults.len() >= limits::REPORTED => return,
-            Ok(false) => format!("unknown field; did you mean {}?", nearest(name, &known()).unwrap_or("title")),
+            Ok(false) => format!("unknown field; did you mean {}?", meant(name, &[WRITABLE, T::EXTRA].concat())),
             Err(reason) => reason,
         };
         if self.faults.len() < limits::REPORTED {
@@ -122,9 +146,16 @@ impl<'de, T: Fields> Visitor<'de> for ObjectVisitor<T> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Read<T>, A::Error> {
         let mut read = Read::<T>::default();
+        let (mut was_read_back, mut ignored) = (false, None);
         while let Some(Name(name)) = object.next_key()? {
-            read.take(&name, object.next_value()?);
+            let value: Value = object.next_value()?;
+            was_read_back |= name == "version";
+            let is_lost = |_: &&str| fields::is_given(&value) && value != json!([]) && !T::EXTRA.contains(&&*name);
+            ignored = ignored.or(unwritable(&name).filter(is_lost));
+            read.take(&name, value);
         }
+        // In a task that was read and is sent back they are harmless; filled in by hand, they would be lost.
+        read.faults.extend(ignored.filter(|_| !was_read_back).map(str::to_owned));
         if let Some(name) = read.value.missing()
             && !read.faults.iter().any(|fault| fault.split(':').next() == Some(name))
         {
@@ -182,15 +213,13 @@ impl<T: JsonSchema> JsonSchema for Read<T> {
 pub struct Draft {
     pub task: NewTask,
     pub links: Links,
-    /// Tools ignore these; a file's reader may carry them over.
-    pub read_only: Vec<(&'static str, Value)>,
 }
 
 impl Fields for Draft {
     const EXTRA: &[&str] = &["key", "id"];
 
     fn set(&mut self, name: &str, value: Value) -> Result<bool, String> {
-        let Self { task, links, read_only } = self;
+        let Self { task, links } = self;
         match name {
             "title" => task.title = fields::title(value)?,
             "description" => task.description = Some(fields::description(value)?),
@@ -206,10 +235,7 @@ impl Fields for Draft {
             "id" => links.id = Some(fields::name(value)?),
             "parent" => links.parent = Some(fields::name(value)?),
             "blockedBy" => links.blocked_by = fields::references(value)?,
-            _ => match READ_ONLY.iter().find(|known| **known == name) {
-                Some(name) => read_only.push((name, value)),
-                None => return Ok(false),
-            },
+            _ => return Ok(READ_ONLY.contains(&name)),
         }
         Ok(true)
     }

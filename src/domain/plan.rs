@@ -145,9 +145,12 @@ impl Planner {
 
     fn look_up(&self, name: SymbolU32, policy: Policy) -> Result<Target, &'static str> {
         match self.owners[name.to_usize()] {
-            [NOBODY, NOBODY] if policy == Policy::Call => {
-                self.text(name).trim().parse().map(Target::Stored).or(Err("is no key in this call and no task id"))
-            }
+            [NOBODY, NOBODY] if policy == Policy::Call => self
+                .text(name)
+                .trim()
+                .parse()
+                .map(Target::Stored)
+                .or(Err("is no key in this call; name a stored task by its id")),
             [NOBODY, NOBODY] => Err("is not in this file"),
             [NOBODY, SEVERAL] => Err("is the id of several tasks"),
             [NOBODY, row] | [row, _] => Ok(self.target(row)),

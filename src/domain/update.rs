@@ -97,8 +97,8 @@ impl Fields for Update {
             "note" => self.note = Some(fields::note(value)?),
             "clear" => self.clear = fields::labels(value)?.iter().map(|field| field.parse()).try_collect()?,
             "restore" => self.restore = fields::flag(value)?,
-            // Ignoring it as read-only would confirm a note and lose it.
-            "notes" if !value.as_array().is_some_and(|notes| notes.iter().all(|note| note.get("at").is_some())) => {
+            // A note that was added to a task as it was read would be confirmed and lost.
+            "notes" if value.as_array().is_some_and(|notes| notes.iter().any(|note| note.get("at").is_none())) => {
                 return Err("read-only; append one with note".into());
             }
             _ => return Ok(READ_ONLY.contains(&name)),

@@ -40,16 +40,23 @@ impl Operation for Deletion {
 }
 
 async fn refuse_orphans(edit: &Edit, ids: &[TaskId]) -> Result<()> {
-    let sql = "SELECT c.parent, c.id FROM unnest($2::bigint[]) p (id), LATERAL (
-                   SELECT parent, id FROM mcp_tasks.tasks WHERE parent = p.id AND project = $1 OFFSET 0
-               ) c WHERE c.id NOT IN (SELECT unnest($2::bigint[])) LIMIT 21";
-    let orphans = edit.tx.rows(sql, &[&edit.project(), &ids]).await?;
-    let Some(parent) = orphans.first().map(|row| row.get::<_, TaskId>(0)) else { return Ok(()) };
-    let children = orphans.iter().take(20).filter(|row| row.get::<_, TaskId>(0) == parent);
+    const LISTED: usize = 100;
+    let sql = format!(
+        "WITH RECURSIVE below (id) AS (
+             SELECT unnest($2::bigint[])
+             UNION
+             SELECT c.id FROM below, LATERAL (SELECT id FROM mcp_tasks.tasks WHERE parent = below.id AND project + 0 = $1 OFFSET 0) c
+         )
+         SELECT id FROM below OFFSET cardinality($2) LIMIT {LISTED} + 1"
+    );
+    let orphans: Vec<TaskId> = firsts(edit.tx.rows(&sql, &[&edit.project(), &ids]).await?);
+    if orphans.is_empty() {
+        return Ok(());
+    }
     Err(ToolError::conflict(format!(
-        "Task {parent} has subtasks ({}{}); add them to ids, or move them first. Nothing was deleted.",
-        children.map(|row| row.get::<_, TaskId>(1)).sorted().format(", "),
-        if orphans.len() > 20 { ", …" } else { "" },
+        "That would leave subtasks without their parent: {}{}. Delete them too, or move them first. Nothing was deleted.",
+        orphans.iter().take(LISTED).sorted().format(", "),
+        if orphans.len() > LISTED { " and more" } else { "" },
     )))
 }
 

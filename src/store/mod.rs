@@ -1,7 +1,7 @@
 //! Every SQL statement, each beside the function that runs it.
 
-pub mod attendance;
 pub mod adopt;
+pub mod attendance;
 pub mod batch;
 pub mod board;
 pub mod changes;

@@ -31,6 +31,9 @@ pub const IMPORTING: &str = "coalesce(t.id <@ (
 /// With `NOT` [`IMPORTING`], this is "ready". A claimed task is `IN_PROGRESS`.
 pub const FREE: &str = "t.status = 0 AND NOT t.blocked AND NOT t.waiting AND NOT t.needs_input";
 
+/// The creator of each next occurrence of a recurring task.
+pub const RECURRENCE: &str = "recurrence";
+
 /// The order of ready tasks, as their index has it.
 pub const READY_ORDER: &str = "t.priority, coalesce(t.due_date, 'infinity'), t.id";
 

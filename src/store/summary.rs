@@ -73,7 +73,11 @@ impl Store {
         );
         let project = caller.project.key;
         let mut params = Params::of(project);
-        let rows = Filter { ready: true, ..Filter::default() }.page(&mut params, Position::START, LISTED + 1);
+        let rows = Filter { ready: true, current_on: Some(self.today()), ..Filter::default() }.page(
+            &mut params,
+            Position::START,
+            LISTED + 1,
+        );
         let ready = format!("SELECT {} FROM {rows}", *BRIEF_COLUMNS);
 
         let conn = self.db.conn().await?;

@@ -21,6 +21,7 @@ pub struct Fields {
     /// urgent, high, medium or low
     #[arg(short, long)]
     priority: Option<String>,
+    /// The day that it is due
     #[arg(long = "due", alias = "due-date", value_name = "YYYY-MM-DD")]
     due_date: Option<String>,
     /// Its labels
@@ -32,6 +33,7 @@ pub struct Fields {
     /// The person responsible
     #[arg(long)]
     assignee: Option<String>,
+    /// The task that it is a part of
     #[arg(long, value_name = "ID")]
     parent: Option<TaskId>,
     /// Tasks to finish first
@@ -45,6 +47,7 @@ pub struct Fields {
 #[derive(Args, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Changes {
+    /// A new title
     #[arg(long, allow_hyphen_values = true)]
     title: Option<String>,
     #[command(flatten)]
@@ -53,16 +56,20 @@ pub struct Changes {
     /// Append a note; on a task that needs input, it is the answer
     #[arg(short, long, allow_hyphen_values = true)]
     note: Option<String>,
+    /// Labels to add
     #[arg(long = "add-label", alias = "add-labels", value_delimiter = ',', value_name = "LABEL,...")]
     add_labels: Vec<String>,
+    /// Labels to take off
     #[arg(long = "remove-label", alias = "remove-labels", value_delimiter = ',', value_name = "LABEL,...")]
     remove_labels: Vec<String>,
+    /// Blockers to add
     #[arg(long, value_delimiter = ',', value_name = "ID,...")]
     add_blocked_by: Vec<TaskId>,
+    /// Blockers to take off
     #[arg(long, value_delimiter = ',', value_name = "ID,...")]
     remove_blocked_by: Vec<TaskId>,
     /// Fields to empty, such as dueDate or labels
-    #[arg(long, value_delimiter = ',', value_name = "FIELD,...")]
+    #[arg(long, value_delimiter = ',', value_name = "FIELD,...", value_parser = field_of_flag)]
     clear: Vec<String>,
     /// Refuse if the task has changed since this version
     #[arg(long, value_name = "VERSION")]
@@ -96,11 +103,13 @@ pub struct Filters {
     /// Only tasks with all of these labels
     #[arg(short, long = "label", alias = "labels", value_delimiter = ',', value_name = "LABEL,...")]
     labels: Vec<String>,
+    /// Only this person's tasks
     #[arg(long)]
     assignee: Option<String>,
     /// Only this task's subtasks
     #[arg(long, value_name = "ID")]
     parent: Option<TaskId>,
+    /// Only tasks due before this day
     #[arg(long, value_name = "YYYY-MM-DD")]
     due_before: Option<String>,
     /// A day, or an RFC 3339 time
@@ -126,4 +135,13 @@ pub struct Write {
     /// Print the tool's result
     #[arg(long)]
     pub json: bool,
+}
+
+/// `--clear due` means what `--due` sets.
+fn field_of_flag(flag: &str) -> Result<String, std::convert::Infallible> {
+    Ok(match flag {
+        "due" => "dueDate".to_owned(),
+        "label" | "path" => format!("{flag}s"),
+        _ => flag.replace('-', ""),
+    })
 }

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::cli::output::{cell, lines, table};
+use crate::cli::shell::in_shell_terms;
 use crate::domain::text::counted;
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -154,11 +155,7 @@ pub fn tasks(reply: &Value) -> String {
 
 pub fn claim(reply: &Value) -> String {
     if reply.get("task").is_none() {
-        return format!(
-            "No task, {}. {}",
-            cell(&reply["reason"]),
-            cell(&reply["message"]).replace("waitSeconds", "--wait")
-        );
+        return format!("No task, {}. {}", cell(&reply["reason"]), in_shell_terms(cell(&reply["message"])));
     }
     let others = |list: &str, text: &str| {
         let entry = |other: &Value| {
@@ -172,6 +169,7 @@ pub fn claim(reply: &Value) -> String {
         section("Part of", others("goals", "description")),
         section("Builds on", others("results", "result")),
         section("Notes", notes(&reply["handoff"]["notes"])),
+        format!("When it is done: finish {} --result TEXT", reply["task"]["id"]),
     ])
 }
 

@@ -77,6 +77,7 @@ pub enum TaskCommand {
         write: Write,
     },
     /// End the work on a task
+    #[command(visible_alias = "done")]
     Finish {
         /// A claim's id, or the id of a task that is yours or unclaimed
         claim: String,

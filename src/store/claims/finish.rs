@@ -82,8 +82,12 @@ impl Operation for Finish {
             Outcome::Released => ("released", NoteKind::Released),
             Outcome::NeedsInput => ("asked", NoteKind::NeedsInput),
         };
-        // A person who is asked to step in must see that attempts failed, even if nobody said why.
-        let unexplained = (self.outcome == Outcome::Failed).then(|| "Failed, with no reason given.".to_owned());
+        // A person who is asked to step in must see why, even if the agent said nothing.
+        let unexplained = match self.outcome {
+            Outcome::Failed => Some("Failed, with no reason given.".to_owned()),
+            Outcome::NeedsInput => Some("Needs a person, with no question given.".to_owned()),
+            Outcome::Done | Outcome::Released => None,
+        };
         if let Some(text) = self.result.or(unexplained) {
             edit.note(id, kind, text);
         }
@@ -125,7 +129,7 @@ async fn check_unclaimed(edit: &mut Edit, id: TaskId, outcome: Outcome) -> Resul
     edit.load(&[id], &[]).await?;
     if let Some(holder) = Holder::of(&edit.tx, &edit.caller, id).await? {
         return Err(ToolError::conflict(format!(
-            "Task {id} is {}. Finish it by its claimId, or end the claim by setting its status with mcp-tasks-update.",
+            "Task {id} is {}. Only its holder can finish it, by claimId.",
             holder.describe()
         )));
     }

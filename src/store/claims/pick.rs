@@ -7,9 +7,8 @@ use super::holders::held_paths;
 use super::{Claim, Holder};
 use crate::domain::paths::HeldPaths;
 use crate::domain::task::{Status, TaskId};
-use crate::domain::text::{counted, quoted};
+use crate::domain::text::quoted;
 use crate::store::Result;
-use crate::store::changes::Counts;
 use crate::store::edit::Edit;
 use crate::store::find::{Filter, Params, Position};
 use crate::store::get::why_not_ready;
@@ -22,10 +21,12 @@ fn index(held: &[(TaskId, Vec<String>)], except: Option<TaskId>) -> HeldPaths<'_
 }
 
 impl Edit {
-    /// Matches the tasks that have all of `labels`.
+    /// Matches the tasks that have all of `labels`. An occurrence waits for its day, or an agent that takes whatever
+    /// is next would do a weekly task for years ahead.
     pub(super) async fn labelled(&self, labels: &[String]) -> Result<Filter> {
-        let mut filter =
-            Filter { labels: labels.to_vec(), ..Filter::default() }.narrowed(&self.tx, self.project()).await?;
+        let mut filter = Filter { labels: labels.to_vec(), current_on: Some(self.store.today()), ..Filter::default() }
+            .narrowed(&self.tx, self.project())
+            .await?;
         // The search index cannot know yet what this transaction has made.
         filter.among.iter_mut().for_each(|ids| ids.extend(&self.occurrences));
         Ok(filter)
@@ -73,7 +74,7 @@ impl Edit {
             },
         };
         let Some(obstacle) = obstacle else { return Ok(()) };
-        Err(ToolError::conflict(match self.first_claimable(&Filter::default(), None).await? {
+        Err(ToolError::conflict(match self.first_claimable(&self.labelled(&[]).await?, None).await? {
             Some(other) => format!("Task {id} {obstacle}; task {other} is ready."),
             None => {
                 format!("Task {id} {obstacle}; no other task is ready. Claim without id and with waitSeconds to wait.")
@@ -110,6 +111,7 @@ impl Edit {
             Filter { statuses: vec![Status::Todo], ..wanted.clone() },
             Filter { statuses: vec![Status::InProgress], ..wanted.clone() },
             Filter { needs_input: true, ..wanted.clone() },
+            Filter { current_on: None, ..wanted.clone() },
         ];
         let exists = kinds.map(|kind| format!("EXISTS (SELECT FROM {})", kind.page(&mut params, Position::START, 1)));
         let sql = format!(
@@ -117,7 +119,8 @@ impl Edit {
             exists.join(", ")
         );
         let row = self.tx.one(&sql, &params.all()).await?;
-        let [paths_held, todo, in_progress, needs_input, importing] = std::array::from_fn(|at| row.get::<_, bool>(at));
+        let [paths_held, todo, in_progress, needs_input, any, importing] =
+            std::array::from_fn(|at| row.get::<_, bool>(at));
         let tasks = match labels {
             [] => "task".to_owned(),
             _ => format!("task labelled {}", labels.iter().take(5).map(|label| quoted(label)).format(" and ")),
@@ -127,15 +130,19 @@ impl Edit {
             ("all taken", format!("Each ready {tasks} touches paths that a claim holds. {wait}."))
         } else if importing {
             ("all blocked", format!("No {tasks} is ready, and an import is still running. {wait}."))
-        } else if needs_input {
-            ("all blocked", format!("No {tasks} is ready, and some wait for a person; mcp-tasks-summary shows them."))
-        } else if todo {
+        } else if in_progress && todo {
             ("all blocked", format!("Each open {tasks} is in progress or waits for one that is unfinished. {wait}."))
         } else if in_progress {
             ("all taken", format!("Each open {tasks} is in progress. {wait}, in case one comes back."))
+        } else if needs_input {
+            ("all blocked", format!("No {tasks} is ready, and some wait for a person; mcp-tasks-summary shows them."))
+        } else if todo {
+            ("all blocked", format!("Each open {tasks} waits for one that is unfinished. {wait}."))
+        } else if any {
+            ("all done", format!("Each {tasks} is closed, or recurs on a later day."))
         } else {
-            let total = counted(Counts::read(&self.tx, &self.caller.project).await?.total(), "task");
-            ("all done", format!("Project {} has {total}, and no open {tasks}.", quoted(&self.caller.project.name)))
+            let project = quoted(&self.caller.project.name);
+            ("all done", format!("Project {project} has no {tasks} at all. If you expected one, check the spelling."))
         };
         Ok(Claim { reason: Some(reason), message: Some(message), ..Claim::default() })
     }

@@ -174,7 +174,7 @@ impl Edit {
             id => id.to_string(),
         });
         Err(ToolError::validation(format!(
-            "That would make a cycle through blockers or parents: {path}. Remove one of those links first."
+            "That would make a cycle through blockers or parents, in which each waits for the next: {path}. Remove one of those links first."
         )))
     }
 

@@ -122,8 +122,8 @@ impl Record {
     }
 
     pub(super) fn has_same_text(&self, other: &Self) -> bool {
-        (&self.title, &self.description, &self.details, &self.labels, &self.assignee)
-            == (&other.title, &other.description, &other.details, &other.labels, &other.assignee)
+        (&self.title, &self.description, &self.details, &self.labels, &self.paths, &self.assignee)
+            == (&other.title, &other.description, &other.details, &other.labels, &other.paths, &other.assignee)
     }
 
     pub(super) fn differences(&self, before: &Self) -> Vec<Difference> {

@@ -5,6 +5,7 @@ use super::save::Changed;
 use crate::domain::recurrence;
 use crate::domain::task::Status;
 use crate::store::Result;
+use crate::store::rows::RECURRENCE;
 
 impl Edit {
     /// Copies the task without its blockers and notes, which belong to the finished one.
@@ -21,9 +22,9 @@ impl Edit {
                 0, false, false, false, parent, priority, title, description, details, labels, paths, assignee
             FROM mcp_tasks.tasks WHERE project = $1 AND id = $2
             RETURNING id";
-        let agent = &self.caller.agent;
+
         let created =
-            self.tx.one(sql, &[&self.project(), id, &self.now, agent, &next.due_date, &next.rule]).await?.get(0);
+            self.tx.one(sql, &[&self.project(), id, &self.now, &RECURRENCE, &next.due_date, &next.rule]).await?.get(0);
         self.tally.counts.add(Status::Todo, 1);
         self.tally.touch(created..created + 1);
         self.tally.index_later(created..created + 1);

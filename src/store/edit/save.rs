@@ -61,7 +61,15 @@ impl Edit {
             changes.iter().filter(|change| change.opens_or_closes()).map(|change| change.id).collect();
         stale.extend(self.awaiting(&turned).await?);
         stale.extend(&self.occurrences);
-        self.refresh(stale).await
+        let mut ready = self.refresh(stale).await?;
+        let is_answered = |Changed { before, after, .. }: &&Changed| {
+            before.needs_input
+                && !(after.needs_input || after.blocked || after.waiting)
+                && after.status == Status::Todo
+                && (&before.parent, &before.blocked_by) == (&after.parent, &after.blocked_by)
+        };
+        ready.extend(changes.iter().filter(is_answered).map(|change| change.id));
+        Ok(ready)
     }
 
     fn follow_status(&self, Changed { before, after, .. }: &mut Changed) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::task::{Priority, Status, TaskId, Time};
 use crate::store::Result;
 use crate::store::db::{Conn, Param};
-use crate::store::rows::{FREE, IMPORTING, READY_ORDER};
+use crate::store::rows::{FREE, IMPORTING, READY_ORDER, RECURRENCE};
 use crate::store::search::tagged;
 
 /// All that is given must hold.
@@ -30,6 +30,8 @@ pub struct Filter {
     pub ids: Option<Range<TaskId>>,
     pub needs_input: bool,
     pub claimed: bool,
+    /// Leaves out the next occurrences of recurring tasks that are due after this day.
+    pub current_on: Option<NaiveDate>,
     /// No other task can match; see [`Filter::narrowed`].
     pub among: Option<Vec<TaskId>>,
 }
@@ -128,6 +130,12 @@ impl Filter {
             self.assignee.clone().map(|name| format!("lower(t.assignee) = lower({})", params.bind(name))),
             self.parent.map(|parent| format!("t.parent = {}", params.bind(parent))),
             due_before.map(|day| format!("t.due_date < {}", params.bind(day))),
+            self.current_on.map(|day| {
+                format!(
+                    "(t.recurrence IS NULL OR t.created_by <> '{RECURRENCE}' OR (t.due_date > {}) IS NOT TRUE)",
+                    params.bind(day)
+                )
+            }),
             self.changed_since.map(|time| format!("t.changed_at >= {}", params.bind(time))),
             self.ids
                 .as_ref()

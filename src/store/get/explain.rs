@@ -28,7 +28,7 @@ impl Obstacles {
 }
 
 fn listed(ids: &[TaskId]) -> String {
-    format!("{}{}", ids.iter().take(LISTED).format(", "), if ids.len() > LISTED { " and more" } else { "" })
+    format!("{}{}", ids.iter().take(LISTED).sorted().format(", "), if ids.len() > LISTED { " and more" } else { "" })
 }
 
 /// `None` if nothing holds the task up.

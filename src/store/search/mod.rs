@@ -20,13 +20,16 @@ pub fn text_columns() -> String {
     let fits = format!(
         "coalesce(sum(octet_length(t.details)) OVER (ORDER BY t.id ROWS UNBOUNDED PRECEDING), 0) <= {DETAILS_BYTES}"
     );
-    format!("{fits}, t.title, t.description, t.labels, t.assignee, t.external_id, CASE WHEN {fits} THEN t.details END")
+    format!(
+        "{fits}, t.title, t.description, t.labels, t.paths, t.assignee, t.external_id, CASE WHEN {fits} THEN t.details END"
+    )
 }
 
 pub struct Texts<'a> {
     title: &'a str,
     description: Option<&'a str>,
     labels: Vec<&'a str>,
+    paths: Vec<&'a str>,
     assignee: Option<&'a str>,
     external_id: Option<&'a str>,
     details: Option<&'a str>,
@@ -35,7 +38,9 @@ pub struct Texts<'a> {
 impl<'a> Texts<'a> {
     pub fn all(&self) -> impl Iterator<Item = &'a str> {
         let others = [self.description, self.assignee, self.external_id, self.details];
-        std::iter::once(self.title).chain(self.labels.iter().copied()).chain(others.into_iter().flatten())
+        std::iter::once(self.title)
+            .chain(self.labels.iter().chain(&self.paths).copied())
+            .chain(others.into_iter().flatten())
     }
 }
 
@@ -45,6 +50,7 @@ pub fn read_texts<'a>(row: &mut Columns<'a>) -> Option<Texts<'a>> {
         title: row.take(),
         description: row.take(),
         labels: row.list(),
+        paths: row.list(),
         assignee: row.take(),
         external_id: row.take(),
         details: row.take(),

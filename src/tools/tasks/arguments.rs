@@ -78,7 +78,7 @@ impl<T> Limited<T> {
         match self.count {
             0 => Err(ToolError::validation(format!("{name} is empty; give at least one."))),
             count if count > self.items.len() => Err(ToolError::validation(format!(
-                "{name}: batch size {count} exceeds the maximum of {}; {advice}.",
+                "Batch size {count} exceeds maximum of {} {name}; {advice}.",
                 limits::TASKS_PER_CALL
             ))),
             _ => Ok(self.items),
@@ -121,6 +121,9 @@ pub fn wait_seconds(asked: Option<u64>) -> u64 {
 
 /// A job of any project that the caller may see.
 pub async fn job(context: &Context, call: &Call, id: &str) -> Result<Job, ToolError> {
+    if id.trim().is_empty() {
+        return Err(ToolError::validation("jobId is blank. Pass the one that an import returned."));
+    }
     let job = match id.trim().parse() {
         Ok(id) => context.store.job(id).await?,
         Err(_) => None,

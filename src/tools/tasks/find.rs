@@ -75,7 +75,7 @@ impl Tool for Find {
             due_before: checked("dueBefore", input.due_before, fields::date)?,
             changed_since: checked("changedSince", input.changed_since, |value| time(value, self.0.settings.timezone))?,
             ids: job.map(|job| job.ids()),
-            among: None,
+            ..Filter::default()
         };
         let limit = input.limit.filter(|limit| *limit > 0).unwrap_or(50);
         store.find(&project, &filter, limit as usize, input.cursor.as_deref()).await

@@ -32,6 +32,7 @@ pub struct Help;
 pub struct Guide {
     server_name: String,
     version: String,
+    mcp_spec_version: &'static str,
     tools: Vec<ToolGuide>,
     workflow: &'static [&'static str],
     tips: &'static [&'static str],
@@ -44,6 +45,8 @@ struct ToolGuide {
     description: &'static str,
     /// Its arguments; `?` marks an optional one.
     usage: String,
+    /// The least that it can be called with.
+    example: String,
     /// The fields of its result.
     return_type: String,
 }
@@ -55,11 +58,25 @@ fn fields(schema: &Value) -> String {
     names.map(|name| format!("{name}{}", if is_required(name) { "" } else { "?" })).collect::<Vec<_>>().join(", ")
 }
 
+fn example(name: &str, schema: &Value) -> Value {
+    match schema["type"].as_str() {
+        _ if schema["enum"].is_array() => schema["enum"][0].clone(),
+        Some("object") => {
+            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            required.map(|name| (name, example(name, &schema["properties"][name]))).collect()
+        }
+        Some("array") => vec![example(name, &schema["items"])].into(),
+        Some("integer" | "number") => 1.into(),
+        _ => format!("<{name}>").into(),
+    }
+}
+
 fn guide(tool: &ToolInfo) -> ToolGuide {
     ToolGuide {
         name: tool.name,
         description: tool.description,
         usage: format!("{}({})", tool.name, fields(tool.input_schema())),
+        example: example("arguments", tool.input_schema()).to_string(),
         return_type: tool.output_schema().map_or_else(|| "text".to_owned(), |schema| format!("{{{}}}", fields(schema))),
     }
 }
@@ -76,6 +93,7 @@ impl Tool for Help {
         Ok(Guide {
             server_name: call.server_name().to_owned(),
             version: call.server_version().to_owned(),
+            mcp_spec_version: mcp_actors::NEWEST_REVISION,
             tools: call.catalogue().iter().filter(|tool| tool.access <= call.principal().access).map(guide).collect(),
             workflow: WORKFLOW,
             tips: TIPS,

@@ -34,7 +34,15 @@ impl Tool for UpdateTasks {
 
     async fn call(&self, input: Input, call: Call) -> Result<Self::Output, ToolError> {
         let caller = self.0.caller(&call, input.project.as_deref(), input.agent.as_deref())?;
-        let (updates, warnings) = faultless(input.updates.checked("updates", "split the call")?, "update")?;
+        let (updates, mut warnings) = faultless(input.updates.checked("updates", "split the call")?, "update")?;
+        for id in updates
+            .iter()
+            .filter_map(|update| update.id.filter(|_| *update == Update { id: update.id, ..Update::default() }))
+        {
+            warnings.add_with(|| {
+                format!("Nothing was given for task {id}. Null and empty values change nothing; use clear.")
+            });
+        }
         let key = RequestKey::new(input.request_key.as_deref(), &caller, Self::NAME, &updates);
         let updates = updates.into_iter().filter_map(|update| Some((update.id?, update))).collect();
         self.0.store.edit(caller, key, Updates { updates, warnings: warnings.into_lines() }).await

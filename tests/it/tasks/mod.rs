@@ -10,6 +10,7 @@ mod fleet;
 mod invariants;
 mod jobs;
 mod leases;
+mod reference;
 
 use serde_json::{Value, json};
 
