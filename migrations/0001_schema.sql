@@ -74,7 +74,9 @@ CREATE INDEX tasks_by_status ON mcp_tasks.tasks (project, status, id) WHERE id >
 CREATE INDEX tasks_by_change ON mcp_tasks.tasks (project, changed_at, id) WHERE changed_at > '-infinity';
 CREATE INDEX tasks_by_parent ON mcp_tasks.tasks (parent, project, status) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_due_date ON mcp_tasks.tasks (project, status, due_date) WHERE due_date IS NOT NULL;
-CREATE INDEX tasks_by_completion ON mcp_tasks.tasks (project, completed_at) WHERE completed_at IS NOT NULL;
+-- A statement that adds the same 0 can use this index alone, and never tasks_by_status in its place.
+CREATE INDEX tasks_by_completion ON mcp_tasks.tasks (project, completed_at)
+    WHERE completed_at IS NOT NULL AND status + 0 = 2;
 CREATE INDEX tasks_urgent ON mcp_tasks.tasks (project, id) WHERE priority = 0;
 CREATE INDEX tasks_needing_input ON mcp_tasks.tasks (project, id) WHERE needs_input;
 

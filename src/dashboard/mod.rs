@@ -1,7 +1,7 @@
 //! The dashboard: a page that calls the same tools as any client, and what a browser needs in order to do so.
 
 mod assets;
-mod chat_page;
+mod bundle;
 mod link;
 mod markdown;
 mod session;
@@ -9,17 +9,15 @@ mod session;
 use actix_web::web::{self, Data, Json, ServiceConfig};
 use mcp_actors::ToolError;
 
-pub use self::chat_page::chat_page;
+pub use self::bundle::chat_page;
 use self::markdown::Node;
 pub use self::session::Dashboard;
 
 impl Dashboard {
     /// The routes that need no key.
     pub fn open_routes(&self, routes: &mut ServiceConfig) {
-        routes
-            .route("/", web::get().to(assets::index))
-            .route("/assets/{path:.+}", web::get().to(assets::file))
-            .service(web::resource("/dashboard/link").app_data(Data::new(self.clone())).post(session::redeem_link));
+        self.assets.iter().for_each(|asset| asset.clone().route(routes));
+        routes.service(web::resource("/dashboard/link").app_data(Data::new(self.clone())).post(session::redeem_link));
     }
 
     /// The routes behind the key check.

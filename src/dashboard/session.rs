@@ -20,6 +20,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::assets::Asset;
 use super::link;
 use crate::access::Gate;
 use crate::settings::{Secret, Settings};
@@ -39,12 +40,19 @@ pub struct Dashboard {
     /// `None` when no key is needed.
     admin_key: Option<Secret>,
     heartbeat_seconds: u64,
+    pub(super) assets: [Asset; 4],
 }
 
 impl Dashboard {
     pub fn new(gate: Gate, settings: &Settings, db: &Db) -> anyhow::Result<Self> {
         let admin_key = (!settings.no_auth).then(|| settings.api_key()).transpose()?;
-        Ok(Self { gate, db: db.clone(), admin_key, heartbeat_seconds: settings.heartbeat.as_secs() })
+        Ok(Self {
+            gate,
+            db: db.clone(),
+            admin_key,
+            heartbeat_seconds: settings.heartbeat.as_secs(),
+            assets: Asset::all()?,
+        })
     }
 
     /// An address under `base_url` that signs one browser in as the admin. A fragment reaches no access log.

@@ -3,7 +3,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const ONE_FORM = "src/dashboard/chat_page.rs joins modules, and reads only named imports and exported declarations.";
+const ONE_FORM = "src/dashboard/bundle.rs joins modules, and reads only named imports and exported declarations.";
 const NO_MARKUP = "Build elements with h(), so that text never becomes markup.";
 
 export default [

@@ -119,7 +119,6 @@ fn sources(status: Status) -> Vec<String> {
             vec![NEEDING_INPUT.into(), tasks(FREE, "priority, coalesce(due_date, 'infinity'), id"), rest("id")]
         }
         Status::InProgress => vec![CLAIMED.into(), rest("id")],
-        // Adding 0 keeps the planner off the index by status, which would need a sort of all that is done.
         Status::Done => {
             vec![tasks("completed_at IS NOT NULL AND status + 0 = 2", "completed_at DESC"), rest("id DESC")]
         }

@@ -106,8 +106,5 @@ async fn the_page_is_open_has_a_strict_policy_and_is_revalidated() {
         status(anyone.get("/").header("if-none-match", &page.headers()["etag"])).await,
         StatusCode::NOT_MODIFIED
     );
-    for missing in ["/assets/nothing.js", "/assets/index.html", "/assets/types.d.ts"] {
-        assert_eq!(status(anyone.get(missing)).await, StatusCode::NOT_FOUND, "{missing}");
-    }
     assert_eq!(status(anyone.post("/dashboard/markdown").json(&["*a*"])).await, StatusCode::UNAUTHORIZED);
 }

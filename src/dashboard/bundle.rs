@@ -1,6 +1,7 @@
-//! The MCP App as one document, as a chat's frame may load nothing.
+//! The web files, which are part of the binary, and how they are joined.
 //!
-//! It joins the dashboard's own modules. The linter holds them to the two forms that this reads:
+//! A chat's frame may load nothing, and the page starts sooner on two requests than on fifty. So modules are joined
+//! into one script. They may not import in a circle, and the linter holds them to the two forms that this reads:
 //! `import { names } from "path";` and `export` before a declaration of one name.
 
 use std::collections::HashSet;
@@ -8,22 +9,40 @@ use std::collections::HashSet;
 use anyhow::Context;
 use itertools::Itertools;
 use regex::Regex;
+use rust_embed::Embed;
 use url::Url;
 
-use super::assets::Files;
+const SHARED_STYLES: [&str; 4] = ["base", "parts", "board", "task"];
 
-const STYLES: [&str; 5] = ["css/base.css", "css/parts.css", "css/board.css", "css/task.css", "css/app.css"];
+#[derive(Embed)]
+#[folder = "src/dashboard/web"]
+struct Files;
 
-pub fn chat_page() -> anyhow::Result<String> {
-    let styles: String = STYLES.into_iter().map(read).try_collect()?;
+pub fn read(path: &str) -> anyhow::Result<String> {
+    let file = Files::get(path.trim_start_matches('/')).with_context(|| format!("no web file {path}"))?;
+    Ok(String::from_utf8(file.data.into_owned())?)
+}
+
+/// The shared style sheets, then those named.
+pub fn styles(own: &[&str]) -> anyhow::Result<String> {
+    SHARED_STYLES.iter().chain(own).map(|name| read(&format!("css/{name}.css"))).try_collect()
+}
+
+/// The module `entry`, after all that it needs.
+pub fn script(entry: &str) -> anyhow::Result<String> {
     let mut linker = Linker {
         import: Regex::new(r#"(?m)^import (\{[^}]*\}) from "([^"]+)";"#)?,
-        export: Regex::new(r"(?m)^export ((?:async function|function|const|class) (\w+))")?,
+        export: Regex::new(r"(?m)^export ((?:async function|function|const|class) ([A-Za-z0-9_]+))")?,
         seen: HashSet::new(),
         script: "const modules = {};\n".to_owned(),
     };
-    linker.add(&Url::parse("web:/app/main.js")?)?;
-    let (version, script) = (env!("CARGO_PKG_VERSION"), linker.script);
+    linker.add(&Url::parse("web:/")?.join(entry)?)?;
+    Ok(linker.script)
+}
+
+/// The MCP App, as one document.
+pub fn chat_page() -> anyhow::Result<String> {
+    let (styles, script, version) = (styles(&["app"])?, script("app/main.js")?, env!("CARGO_PKG_VERSION"));
     Ok(format!(
         r#"<!doctype html>
 <html lang="en">
@@ -32,11 +51,6 @@ pub fn chat_page() -> anyhow::Result<String> {
 <body><div id="root" data-version="{version}"></div><script type="module">{script}</script></body>
 </html>"#
     ))
-}
-
-fn read(path: &str) -> anyhow::Result<String> {
-    let file = Files::get(path.trim_start_matches('/')).with_context(|| format!("no web file {path}"))?;
-    Ok(String::from_utf8(file.data.into_owned())?)
 }
 
 struct Linker {
