@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use mcp_actors::supervisor::{JobSupervisor, Wake};
 use mcp_actors::writer::WriterPool;
-use mcp_actors::{Delivery, Event, Events, Server};
+use mcp_actors::{Delivery, Event, Events, Limits, Server};
 use tokio::runtime::Handle;
 
 use crate::settings::{Settings, Toolset};
@@ -49,7 +49,9 @@ impl App {
         JobSupervisor::start(Jobs(store.clone()), writers, events.clone(), wakes);
 
         let settings = Arc::new(settings);
-        let mut builder = Server::builder(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")).events(events.clone());
+        let mut builder = Server::builder(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+            .events(events.clone())
+            .limits(Limits { streams: settings.max_streams, ..Limits::default() });
         if let Some(limits) = &settings.rate_limits {
             builder = builder.rate_limits(limits.parse().map_err(|error| anyhow::anyhow!("MCP_RATE_LIMITS: {error}"))?);
         }

@@ -1,4 +1,4 @@
-//! A server with one tool, on stdio: `cargo run -p mcp-actors --example greeter`.
+// A server with one tool, on stdio: `cargo run -p mcp-actors --example greeter`.
 
 use mcp_actors::{Access, Call, Server, Text, Tool, ToolError};
 

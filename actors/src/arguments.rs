@@ -88,10 +88,12 @@ fn mend(json: &str, schema: &Value, out: &mut String) {
             }
             out.push(']');
         }
-        Some("integer" | "number") => match inner.parse::<serde_json::Number>() {
-            Ok(_) => out.push_str(inner.strip_suffix(".0").unwrap_or(inner)),
-            Err(_) => out.push_str(json),
-        },
+        Some("integer" | "number") => {
+            // Ids are often written as `#8`.
+            let number = inner.strip_prefix('#').unwrap_or(inner);
+            let is_number = number.parse::<serde_json::Number>().is_ok();
+            out.push_str(if is_number { number.strip_suffix(".0").unwrap_or(number) } else { json });
+        }
         Some("boolean") => {
             out.push_str(["true", "false"].into_iter().find(|word| inner.eq_ignore_ascii_case(word)).unwrap_or(json));
         }
@@ -201,7 +203,7 @@ mod tests {
     #[test]
     fn values_are_taken_out_of_strings_but_text_stays_text() {
         let sent = json!({
-            "title": "[1]", "labels": "[\"a\",\"b\"]", "ids": "1, 2", "limit": "5", "dryRun": "False",
+            "title": "[1]", "labels": "[\"a\",\"b\"]", "ids": "1, #2", "limit": "5", "dryRun": "False",
             "children": [{ "size": 3.0 }, "{\"size\":\"\"}"],
         });
         let meant = json!({
@@ -225,8 +227,12 @@ mod tests {
         for (arguments, expected) in [
             (json!({ "title": "a", "dry_run": true }), "Unknown argument `dry_run`. Did you mean `dryRun`?"),
             (json!({ "title": null }), "Missing required parameter: title."),
-            (json!({ "title": "a", "children": [{}, { "size": 900 }] }), "Invalid `children[1].size`: invalid value"),
-            (json!({ "title": "a", "limit": "many" }), "Invalid `limit`: invalid type: string \"many\""),
+            (
+                json!({ "title": "a", "children": [{}, { "size": 900 }] }),
+                "Invalid `children[1].size`: expected a whole number from 0 to 255, not `900`.",
+            ),
+            (json!({ "title": "a", "ids": ["many"] }), "Invalid `ids[0]`: expected a whole number, not \"many\"."),
+            (json!({ "title": [] }), "Invalid `title`: expected a string, not a list."),
             (json!([1]), "The arguments must be a JSON object"),
         ] {
             let message = decoded(arguments).unwrap_err();

@@ -148,15 +148,46 @@ pub(crate) fn suggestion<'a>(given: &str, candidates: impl IntoIterator<Item = &
         .unwrap_or_default()
 }
 
-/// What serde says is wrong, without the position, which the caller never saw, and without a long quotation.
+/// What serde says is wrong, in JSON's words rather than Rust's, and without a position that the caller never saw.
 pub(crate) fn describe(error: &serde_json::Error) -> String {
     const KEPT_AT_EACH_END: usize = 240;
     let text = error.to_string();
     let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem).trim_end_matches('.');
+    let mismatch =
+        ["invalid type: ", "invalid value: ", "unknown variant "].iter().find_map(|it| text.strip_prefix(it));
+    if let Some((found, wanted)) = mismatch.and_then(|mismatch| mismatch.rsplit_once(", expected ")) {
+        return format!("expected {}, not {}", wanted_in_json(wanted), excerpt(found_in_json(found)));
+    }
     if text.len() <= 2 * KEPT_AT_EACH_END {
         return text.to_owned();
     }
-    let (start, end) =
-        (text.floor_char_boundary(KEPT_AT_EACH_END), text.ceil_char_boundary(text.len() - KEPT_AT_EACH_END));
-    format!("{}…{}", &text[..start], &text[end..])
+    let start = text.floor_char_boundary(KEPT_AT_EACH_END);
+    format!("{}…{}", &text[..start], &text[text.ceil_char_boundary(text.len() - KEPT_AT_EACH_END)..])
+}
+
+fn wanted_in_json(wanted: &str) -> &str {
+    match wanted {
+        "u8" => "a whole number from 0 to 255",
+        "u16" => "a whole number from 0 to 65535",
+        "u32" => "a whole number from 0 to 4294967295",
+        "u64" | "usize" => "a whole number from 0",
+        "i8" | "i16" | "i32" => "a small whole number",
+        "i64" | "isize" => "a whole number",
+        "f32" | "f64" => "a number",
+        "a boolean" => "true or false",
+        "a sequence" => "a list",
+        _ if wanted == "a map" || wanted.starts_with("struct ") => "an object",
+        _ => wanted,
+    }
+}
+
+fn found_in_json(found: &str) -> &str {
+    match found {
+        "sequence" => "a list",
+        "map" => "an object",
+        _ => ["string ", "integer ", "floating point ", "boolean "]
+            .iter()
+            .find_map(|it| found.strip_prefix(it))
+            .unwrap_or(found),
+    }
 }

@@ -1,6 +1,6 @@
 //! How often each caller may call each tool.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
@@ -9,6 +9,7 @@ use governor::middleware::NoOpMiddleware;
 use governor::state::keyed::DefaultKeyedStateStore;
 use governor::{Quota, RateLimiter};
 
+use crate::error::suggestion;
 use crate::{ErrorCode, Principal, ToolError};
 
 const EVERY_TOOL: &str = "*";
@@ -34,12 +35,16 @@ impl RateLimits {
         Self(BTreeMap::from([(EVERY_TOOL.to_owned(), None)]))
     }
 
-    /// The tools that have a rule of their own.
-    pub fn named_tools(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).filter(|name| *name != EVERY_TOOL)
+    /// The limiter of each of `names` that has one.
+    pub(crate) fn limiters(&self, names: &[&'static str]) -> HashMap<&'static str, Limiter> {
+        for unknown in self.0.keys().filter(|name| *name != EVERY_TOOL && !names.contains(&name.as_str())) {
+            let nearest = suggestion(unknown, names.iter().copied());
+            tracing::warn!("The rate limit for `{unknown}` has no effect, as no tool has that name.{nearest}");
+        }
+        names.iter().filter_map(|name| Some((*name, self.limiter(name)?))).collect()
     }
 
-    pub(crate) fn limiter(&self, tool: &str) -> Option<Limiter> {
+    fn limiter(&self, tool: &str) -> Option<Limiter> {
         let rate = self.0.get(tool).or_else(|| self.0.get(EVERY_TOOL))?.clone()?;
         // The default clock calibrates itself on first use, which would delay start-up.
         Some(Limiter { callers: RateLimiter::new(rate.quota, DefaultKeyedStateStore::default(), MonotonicClock), rate })

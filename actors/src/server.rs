@@ -173,7 +173,7 @@ impl ServerBuilder {
     pub fn build(self) -> Server {
         let registry = Registry::new(self.tools, self.prompts, self.resources);
         let limited = registry.catalogue.iter().map(|tool| tool.name).chain(router::LIMITED_METHODS);
-        let limiters = limited.filter_map(|name| Some((name, self.rate_limits.limiter(name)?))).collect();
+        let limiters = self.rate_limits.limiters(&limited.collect::<Vec<_>>());
         let mut metrics = Metrics::default();
         Server(Arc::new(Shared {
             info: json!({ "name": self.name, "version": self.version }).to_string(),

@@ -23,16 +23,17 @@ const LAST_ANSWERS_WHEN_STOPPING: Duration = Duration::from_secs(10);
 
 impl Server {
     /// Serves the process that started this one. Returns when stdin has ended or the server is
-    /// [stopping](Self::stopping), and what was read has been answered.
+    /// [stopping](Self::stopping), and what was read has been answered, and says whether there was a client:
+    /// stdin may be `/dev/null`.
     ///
     /// # Panics
     /// Outside an actix system.
-    pub async fn serve_stdio(&self) {
-        self.serve_lines(io::stdin(), io::stdout()).await;
+    pub async fn serve_stdio(&self) -> bool {
+        self.serve_lines(io::stdin(), io::stdout()).await
     }
 
     /// Serves one trusted client on any pair of byte streams, as on stdio.
-    pub async fn serve_lines(&self, input: impl Read + Send + 'static, output: impl Write + Send + 'static) {
+    pub async fn serve_lines(&self, input: impl Read + Send + 'static, output: impl Write + Send + 'static) -> bool {
         let (outbox, outgoing) = Outbox::new();
         let (read, mut incoming) = mpsc::channel(1);
         let (written, all_written) = oneshot::channel();
@@ -47,8 +48,10 @@ impl Server {
             outbox,
         };
         let (session, window) = (Mailbox::start(), Window::new());
+        let mut had_client = false;
         let deliver = async {
             while let Some((message, bytes)) = incoming.recv().await {
+                had_client = true;
                 session.deliver(message, peer.clone(), Slot::new(window.admit(bytes).await));
             }
         };
@@ -69,6 +72,7 @@ impl Server {
             },
             _ = tokio::time::timeout(LAST_ANSWERS, stopped) => tracing::warn!("gave up on the last answers"),
         }
+        had_client
     }
 }
 

@@ -1,15 +1,16 @@
 //! `doctor`: says what is wrong with a set-up, and how to mend it.
 
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use mcp_actors::RateLimits;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::runtime::Handle;
 
 use super::connect::{Client, Config, starts_us};
+use super::output;
 use crate::settings::{Database, Settings, SettingsArgs, Toolset, Transports, create_private_dir};
 use crate::store::db::{Db, Facts};
 
@@ -48,8 +49,7 @@ impl DoctorCommand {
             Ok(settings) => findings.examine(&settings).await,
             Err(error) => findings.fail("settings", format!("{error:#}"), "Correct that setting, then run this again."),
         }
-        let text = if self.json { serde_json::to_string(&findings.0)? } else { findings.render() };
-        writeln!(std::io::stdout(), "{text}")?;
+        output::print(&if self.json { output::json(&serde_json::to_string(&findings.0)?) } else { findings.render() })?;
         let failed = findings.0.iter().filter(|finding| finding.verdict == Verdict::Failed).count();
         anyhow::ensure!(failed == 0, "{failed} of {} checks failed", findings.0.len());
         Ok(())
@@ -79,10 +79,13 @@ impl Findings {
             [Some(format!("{mark:<9}{check:<13}{found}")), fix.as_ref().map(|fix| format!("{:22}{fix}", ""))]
         });
         // Some of the text comes from config files, which a repository brings along.
-        lines.flatten().map(|line| line.replace(char::is_control, " ")).collect::<Vec<_>>().join("\n")
+        lines.flatten().map(|line| output::line(&line)).collect::<Vec<_>>().join("\n")
     }
 
     async fn examine(&mut self, settings: &Settings) {
+        if let Some(Err(error)) = settings.rate_limits.as_deref().map(str::parse::<RateLimits>) {
+            self.fail("settings", error.to_string(), "Correct MCP_RATE_LIMITS.");
+        }
         self.pass("project", &settings.project);
         self.folder("data folder", &settings.data_dir, "MCP_DATA_DIR");
         self.folder("logs", &settings.log_dir, "LOG_PATH");

@@ -20,8 +20,9 @@ pub async fn run(app: &App, transports: Transports) -> anyhow::Result<()> {
     let interrupted = stop_on_signal(server)?;
     let listening = (transports != Transports::Stdio).then(|| http::bind(app)).transpose()?;
     let stdio = async {
-        if transports != Transports::Http {
-            server.serve_stdio().await;
+        // A server must not outlive the client that started it. A service manager is no client, and sends nothing.
+        if transports != Transports::Http && server.serve_stdio().await {
+            server.stopping().cancel();
         }
         Ok(())
     };

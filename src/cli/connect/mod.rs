@@ -4,7 +4,6 @@ mod clients;
 mod config;
 mod launch;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -17,6 +16,7 @@ pub use self::clients::Client;
 use self::clients::KEY_VARIABLE;
 pub use self::config::Config;
 use self::launch::Launch;
+use super::output;
 use crate::settings::{Settings, SettingsArgs};
 
 const PROGRAM: &str = env!("CARGO_PKG_NAME");
@@ -76,12 +76,12 @@ impl ConnectCommand {
             launch.entry(self.client)?
         };
 
-        let (mut out, notes) = (std::io::stdout(), notes.join("\n"));
+        let notes = notes.join("\n");
         if self.print {
             let mut config = Config::parse(&path, String::new())?;
             config.apply(&self.patch(entry))?;
-            writeln!(std::io::stderr(), "For {}\n{notes}", path.display())?;
-            return Ok(write!(out, "{}", config.text())?);
+            eprintln!("{}", output::lines(format!("For {}\n{notes}", path.display()).trim_end()));
+            return output::print(config.text().trim_end());
         }
         let config = self.edited(&path, entry).context("nothing was changed")?;
         write_secrets.map_or(Ok(()), |write| write())?;
@@ -91,7 +91,7 @@ impl ConnectCommand {
         } else {
             format!("{path} already has `{name}`.")
         };
-        Ok(writeln!(out, "{}", format!("{done}\n{notes}").trim_end())?)
+        output::print(&output::lines(format!("{done}\n{notes}").trim_end()))
     }
 
     fn config_path(&self) -> anyhow::Result<PathBuf> {

@@ -12,6 +12,7 @@ mod get;
 mod help;
 mod job_cancel;
 mod job_status;
+mod job_tasks;
 mod list;
 mod prompts;
 mod resources;
@@ -43,6 +44,7 @@ pub fn register(builder: ServerBuilder, context: &Context) -> ServerBuilder {
         .tool(claim::ClaimTask(context()))
         .tool(finish::FinishTask(context()))
         .tool(board::Board(context()))
+        .tasks(job_tasks::JobTasks(context()))
         .prompt(prompts::CreateTasks)
         .prompt(prompts::SummarizeByStatus(context()))
         .prompt(prompts::ReportTemplate(context()))
