@@ -1,1 +1,17 @@
-//! Tests: protocol.
+//! The protocol and its transports, as clients see them.
+
+mod connect;
+mod decoder;
+mod doctor;
+mod feed;
+mod jobs_as_tasks;
+mod limits;
+mod plain;
+mod rig;
+mod rmcp_client;
+mod runtime;
+mod schemas;
+mod sessions;
+mod stateless;
+mod stdio;
+mod wire;
