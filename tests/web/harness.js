@@ -58,6 +58,15 @@ export async function uncommitted(sql) {
   return rollBack;
 }
 
+/** Drops every connection to the database and refuses new ones, until the returned function is called. */
+export function closeDatabase() {
+  const url = cli("db", "url").replace("/postgres?", "/template1?");
+  const run = (/** @type {string} */ sql) => execFileSync("psql", ["-Xq", url, "-c", sql]);
+  run("ALTER DATABASE postgres ALLOW_CONNECTIONS false");
+  run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'postgres'");
+  return () => run("ALTER DATABASE postgres ALLOW_CONNECTIONS true");
+}
+
 /** @param {...string} flags */
 export async function serve(...flags) {
   const port = flags.includes("--port") ? [] : ["--port", "0"];

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { agent, card, dashboard, dropFile, goTo, loaded, press, serve, uncommitted } from "./harness.js";
+import { agent, card, closeDatabase, dashboard, dropFile, goTo, loaded, press, serve, uncommitted } from "./harness.js";
 
 const server = await serve();
 
@@ -97,6 +97,22 @@ test("while the server is down the page says so, and afterwards it shows what it
   await page.getByText("Reconnecting…").waitFor({ state: "detached" });
   await worker.create({ title: "After" });
   await card(page, "To do", "After").waitFor();
+});
+
+test("while the database is down nobody is signed out, and a task being written is kept", async (t) => {
+  const page = await dashboard(t, `${server.url}/?project=outage`);
+  const reopen = closeDatabase();
+  t.after(reopen);
+  await page.getByRole("status").getByText("Reconnecting…").waitFor();
+  await press(page, "New task");
+  await page.getByLabel("Title").fill("Patient");
+  await press(page, "Create task");
+  await page.getByRole("dialog").getByRole("alert").waitFor();
+
+  reopen();
+  await page.getByText("Reconnecting…").waitFor({ state: "detached" });
+  await press(page, "Create task");
+  await card(page, "To do", "Patient").waitFor();
 });
 
 test("more tabs than a browser has connections all stay live, also when the one that holds the stream closes", async (t) => {

@@ -94,6 +94,7 @@ function readingOptions(props) {
       null,
       h("label.field", null, "dateOrder", h("select", { name: "dateOrder" }, orders)),
       text("columns", "title=Name, dueDate=By"),
+      text("values", "DONE=Shipped, HIGH=1"),
       text("encoding", "Detect"),
       text("sheet", "The first"),
       text("format", "Detect"),
@@ -119,13 +120,15 @@ async function importFile(file) {
     dialog.draw();
   }
 
-  /** @param {Record<string, string>} values */
-  async function submit({ columns = "", ...values }) {
+  /** @param {Record<string, string>} entered */
+  async function submit({ columns = "", values = "", ...others }) {
     const dryRun = !state.checked;
     const query = new URLSearchParams(
-      Object.entries({ ...values, name: file.name, project, dryRun: String(dryRun) }).filter(([, value]) => value),
+      Object.entries({ ...others, name: file.name, project, dryRun: String(dryRun) }).filter(([, value]) => value),
     );
-    columns.split(/,\s*(?=\w+=)/).forEach((column) => column && query.append("columns", column));
+    for (const [name, pairs] of Object.entries({ columns, values })) {
+      pairs.split(/,\s*(?=\w+=)/).forEach((pair) => pair && query.append(name, pair));
+    }
     if (!dryRun) query.set("requestKey", state.requestKey);
     show({ sent: 0, fault: "" });
     try {
