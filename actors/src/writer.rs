@@ -156,7 +156,8 @@ pub trait GroupWrite: Send + Sync + 'static {
     fn write(&self, items: &[Self::Item]) -> impl Future<Output = Result<Vec<Self::Receipt>, ToolError>> + Send;
 }
 
-type Answer<W> = oneshot::Sender<Result<<W as GroupWrite>::Receipt, ToolError>>;
+/// Where a receipt goes, and the call that waits for it.
+type Answer<W> = (oneshot::Sender<Result<<W as GroupWrite>::Receipt, ToolError>>, CorrelationId);
 
 /// Commits together the writes that arrive while the last commit is under way. A lone write waits for nothing.
 pub struct GroupCommit<W: GroupWrite>(mpsc::Sender<(W::Item, Answer<W>)>);
@@ -180,21 +181,25 @@ impl<W: GroupWrite> GroupCommit<W> {
     /// Returns once `item` is committed.
     pub async fn submit(&self, item: W::Item) -> Result<W::Receipt, ToolError> {
         let (answer, answered) = oneshot::channel();
-        self.0.send((item, answer)).await.map_err(|_| ToolError::stopping())?;
+        let call = CorrelationId::current().unwrap_or_else(CorrelationId::next);
+        self.0.send((item, (answer, call))).await.map_err(|_| ToolError::stopping())?;
         answered.await.map_err(|_| ToolError::stopping())?
     }
 }
 
 async fn write_group<W: GroupWrite>(write: Arc<W>, items: Vec<W::Item>, answers: Vec<Answer<W>>) {
-    match contained(write.write(&items)).await {
-        Ok(receipts) => answers.into_iter().zip(receipts).for_each(|(answer, receipt)| _ = answer.send(Ok(receipt))),
+    let (_, first_call) = answers[0];
+    match first_call.scope(contained(write.write(&items))).await {
+        Ok(receipts) => {
+            answers.into_iter().zip(receipts).for_each(|((answer, _), receipt)| _ = answer.send(Ok(receipt)))
+        }
         // After a lost connection the commit may have happened, and writing again would double it.
         Err(error) if items.len() == 1 || error.code == ErrorCode::Unavailable => {
-            answers.into_iter().for_each(|answer| _ = answer.send(Err(error.clone())));
+            answers.into_iter().for_each(|(answer, _)| _ = answer.send(Err(error.clone())));
         }
         Err(_) => {
-            for (item, answer) in items.chunks(1).zip(answers) {
-                _ = answer.send(contained(write.write(item)).await.map(|mut receipts| receipts.remove(0)));
+            for (item, (answer, call)) in items.chunks(1).zip(answers) {
+                _ = answer.send(call.scope(contained(write.write(item))).await.map(|mut receipts| receipts.remove(0)));
             }
         }
     }

@@ -1,12 +1,11 @@
 //! `db`: looks after the database.
 
-use std::io::Write;
-
 use anyhow::bail;
 use clap::Subcommand;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
+use super::output;
 use crate::settings::{Database, Server, Settings};
 use crate::store::db::Db;
 use crate::store::private::{Cluster, KeeperArgs};
@@ -47,7 +46,7 @@ impl DbCommand {
             }
             (Self::Url, Database::Configured { server, .. }) => server.to_string(),
         };
-        Ok(writeln!(std::io::stdout(), "{text}")?)
+        output::print(&text)
     }
 }
 

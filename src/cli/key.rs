@@ -11,6 +11,7 @@ use mcp_actors::{Access, ToolError, audit};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
+use super::output;
 use crate::access::{RESERVED_NAMES, TRUSTED_FOR};
 use crate::domain::project::Project;
 use crate::domain::text::quoted;
@@ -60,7 +61,7 @@ impl KeyCommand {
             Self::List { json: false } => as_table(&keys::list(&conn).await?),
             Self::Revoke { name } => revoke(&conn, &name).await?,
         };
-        Ok(writeln!(std::io::stdout(), "{text}")?)
+        output::print(&text)
     }
 }
 
@@ -94,7 +95,7 @@ async fn revoke(conn: &Conn, name: &str) -> anyhow::Result<String> {
 }
 
 fn reach(key: &Key) -> String {
-    key.projects.as_ref().map_or_else(|| "all projects".to_owned(), |projects| projects.join(", "))
+    key.projects.as_ref().map_or_else(|| "all projects".to_owned(), |projects| output::line(&projects.join(", ")))
 }
 
 fn timestamp(time: DateTime<Utc>) -> String {
@@ -119,9 +120,7 @@ fn as_table(keys: &[Key]) -> String {
         let revoked = key.revoked_at.map(timestamp).unwrap_or_default();
         [key.name.clone(), key.access.as_str().to_owned(), reach(key), timestamp(key.created_at), revoked]
     };
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(["NAME", "ACCESS", "PROJECTS", "CREATED", "REVOKED"]);
-    table.add_rows(keys.iter().map(row)).trim_fmt()
+    output::table(["NAME", "ACCESS", "PROJECTS", "CREATED", "REVOKED"], keys.iter().map(row))
 }
 
 fn key_name(name: &str) -> Result<String, String> {
