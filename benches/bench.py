@@ -92,7 +92,7 @@ class Site:
     def __init__(self, binary: Path, folder: Path) -> None:
         self.binary, self.folder = binary, folder
         settings = {"MCP_DATA_DIR": str(folder / "data"), "MCP_RATE_LIMITS": "*=off", "MCP_API_KEY": KEY}
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "MCP_PROJECT": "bench", **settings}
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "MCP_PROJECT": "bench", **settings}
         self.cli("summary")
         self.url = self.cli("db", "url").strip()
 

@@ -297,3 +297,18 @@ CREATE TABLE mcp_tasks.sessions (
     ended         boolean NOT NULL,
     changed_at    timestamptz NOT NULL DEFAULT now()
 );
+
+-- One project may hold nearly every row, however many there are. A plan that took `project = $1` to
+-- leave few rows would read a whole project where it should look up a key.
+DO $$
+DECLARE
+    keyed regclass;
+BEGIN
+    FOR keyed IN
+        SELECT c.oid FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'project'
+        WHERE c.relnamespace = 'mcp_tasks'::regnamespace AND c.relkind = 'r'
+    LOOP
+        EXECUTE format('ALTER TABLE %s ALTER project SET (n_distinct = 1)', keyed);
+    END LOOP;
+END
+$$;

@@ -4,16 +4,27 @@ use super::limits;
 use super::text::counted;
 
 /// Spells out the first few and counts the rest, so that a reply stays small.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Warnings {
     lines: Vec<String>,
     count: usize,
+    listed: usize,
+}
+
+impl Default for Warnings {
+    fn default() -> Self {
+        Self::listing(limits::REPORTED)
+    }
 }
 
 impl Warnings {
+    pub fn listing(listed: usize) -> Self {
+        Self { lines: Vec::new(), count: 0, listed }
+    }
+
     pub fn add_with(&mut self, describe: impl FnOnce() -> String) {
         self.count += 1;
-        if self.lines.len() < limits::REPORTED {
+        if self.lines.len() < self.listed {
             self.lines.push(describe());
         }
     }

@@ -39,7 +39,7 @@ pub const READY_ORDER: &str = "t.priority, coalesce(t.due_date, 'infinity'), t.i
 
 /// The blockers that have not been deleted.
 pub const BLOCKERS: &str = "CASE WHEN t.blocked_by IS NOT NULL THEN ARRAY(
-    SELECT b.id FROM mcp_tasks.tasks b WHERE b.project = t.project AND b.id = ANY(t.blocked_by) ORDER BY b.id) END";
+    SELECT b.id FROM mcp_tasks.tasks b WHERE b.project = t.project AND b.id = ANY(t.blocked_by) ORDER BY b.id + 0) END";
 
 /// What [`Columns::task`] reads: everything but `details`.
 pub static TASK_COLUMNS: LazyLock<String> = LazyLock::new(|| {

@@ -160,8 +160,8 @@ async fn search(conn: &Conn, project: &Project, filter: &Filter, query: &Query, 
         let mut params = Params::of(project.key);
         let sql = format!(
             "SELECT t.id, {}, {} FROM (
-                 SELECT * FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY({}) ORDER BY id OFFSET 0
-             ) t WHERE {}",
+                 SELECT * FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY({}) OFFSET 0
+             ) t WHERE {} ORDER BY t.id + 0",
             text_columns(),
             *BRIEF_COLUMNS,
             params.bind(ids),

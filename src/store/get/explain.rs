@@ -51,7 +51,7 @@ pub async fn why_not_ready(conn: &Conn, project: i64, id: TaskId, obstacles: Obs
              )
              (SELECT * FROM (
                  SELECT id, ARRAY(SELECT b.id FROM mcp_tasks.tasks b
-                     WHERE b.project = $1 AND b.id = ANY(above.blocked_by) AND b.status < 2 ORDER BY b.id LIMIT {LISTED} + 1)
+                     WHERE b.project = $1 AND b.id = ANY(above.blocked_by) AND b.status < 2 ORDER BY b.id + 0 LIMIT {LISTED} + 1)
                  FROM above OFFSET 0
              ) a (id, open) WHERE open <> '{{}}' LIMIT 3)
              UNION ALL

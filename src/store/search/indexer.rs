@@ -46,8 +46,10 @@ impl Postings {
             [first, .., last] if last - first + 1 == ids.len() as i64 => "t.id BETWEEN $2[1] AND $2[cardinality($2)]",
             _ => "t.id = ANY($2)",
         };
-        let sql =
-            format!("SELECT t.id, {} FROM mcp_tasks.tasks t WHERE t.project = $1 AND {condition}", text_columns());
+        let sql = format!(
+            "SELECT t.id, {} FROM mcp_tasks.tasks t WHERE t.project = $1 AND {condition} ORDER BY t.id + 0",
+            text_columns()
+        );
         for mut row in tx.rows(&sql, &[&project, &ids]).await?.iter().map(Columns::of) {
             let id = row.take();
             match read_texts(&mut row).filter(|_| self.text_bytes < STEP_BYTES) {

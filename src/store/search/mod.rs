@@ -15,10 +15,10 @@ const BLOCK: i64 = 4096;
 /// How much long text one statement reads.
 const DETAILS_BYTES: usize = 4 << 20;
 
-/// What [`read_texts`] reads. The rows must come in the order of their ids.
+/// What [`read_texts`] reads. The statement must end in `ORDER BY t.id + 0`.
 pub fn text_columns() -> String {
     let fits = format!(
-        "coalesce(sum(octet_length(t.details)) OVER (ORDER BY t.id ROWS UNBOUNDED PRECEDING), 0) <= {DETAILS_BYTES}"
+        "coalesce(sum(octet_length(t.details)) OVER (ORDER BY t.id + 0 ROWS UNBOUNDED PRECEDING), 0) <= {DETAILS_BYTES}"
     );
     format!(
         "{fits}, t.title, t.description, t.labels, t.paths, t.assignee, t.external_id, CASE WHEN {fits} THEN t.details END"
