@@ -21,6 +21,12 @@ pub trait Prompt: Send + Sync + 'static {
     /// Fills in the template. Every required argument is present, and no argument is empty.
     fn get(&self, arguments: Arguments, call: Call) -> impl Future<Output = Result<Vec<PromptMessage>, ToolError>>;
 
+    /// The description that goes with the filled-in prompt.
+    fn describe(&self, arguments: &Arguments) -> String {
+        let _ = arguments;
+        Self::DESCRIPTION.to_owned()
+    }
+
     /// Values for `argument` that fit what has been typed so far.
     fn complete(
         &self,

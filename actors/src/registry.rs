@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{excerpt, suggestion};
 use crate::protocol::Json;
 use crate::resource::match_template;
 use crate::{
-    Arguments, Call, Contents, Prompt, PromptArgument, PromptMessage, Reply, Resource, Tool, ToolError, ToolInfo,
+    Arguments, Call, Contents, Prompt, PromptArgument, Reply, Resource, Tool, ToolError, ToolInfo,
     ToolOutput, arguments,
 };
 
@@ -41,13 +41,14 @@ impl<T: Tool> AnyTool for T {
 }
 
 pub(crate) trait AnyPrompt: Send + Sync {
-    fn get(&self, arguments: Arguments, call: Call) -> Pending<'_, Vec<PromptMessage>>;
+    fn get(&self, arguments: Arguments, call: Call) -> Pending<'_, Value>;
     fn complete<'a>(&'a self, argument: &'a str, typed: &'a str, call: Call) -> Pending<'a, Vec<String>>;
 }
 
 impl<P: Prompt> AnyPrompt for P {
-    fn get(&self, arguments: Arguments, call: Call) -> Pending<'_, Vec<PromptMessage>> {
-        Prompt::get(self, arguments, call).boxed_local()
+    fn get(&self, arguments: Arguments, call: Call) -> Pending<'_, Value> {
+        let description = self.describe(&arguments);
+        Box::pin(async move { Ok(json!({ "description": description, "messages": Prompt::get(self, arguments, call).await? })) })
     }
 
     fn complete<'a>(&'a self, argument: &'a str, typed: &'a str, call: Call) -> Pending<'a, Vec<String>> {

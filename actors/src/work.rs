@@ -53,10 +53,7 @@ impl Work {
                 let state = tasks(server)?.get(id, call.clone()).await;
                 return Ok(state.map_or(Answer::Reply(reply), |state| Answer::Task(state.summary(id))));
             }
-            Self::GetPrompt { index, arguments } => {
-                let prompt = &registry.prompts[index];
-                json!({ "description": prompt.description, "messages": prompt.handler.get(arguments, call).await? })
-            }
+            Self::GetPrompt { index, arguments } => registry.prompts[index].handler.get(arguments, call).await?,
             Self::ReadResource { index, uri, variables } => {
                 let resource = &registry.resources[index];
                 let contents = resource.handler.read(variables, call).await?;

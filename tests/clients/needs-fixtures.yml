@@ -1,2 +1,6 @@
 # Checks that call a fixture, and so cannot pass against the product. They pass against the fixtures.
-server: []
+server:
+  - server-stateless:sep-2575-server-rejects-undeclared-capability
+  - server-stateless:sep-2575-missing-capability-http-400
+  - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
+  - server-stateless:sep-2575-server-no-log-without-loglevel
