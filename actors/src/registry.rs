@@ -11,8 +11,8 @@ use crate::error::{excerpt, suggestion};
 use crate::protocol::Json;
 use crate::resource::match_template;
 use crate::{
-    Arguments, Call, Contents, Prompt, PromptArgument, Reply, Resource, Tool, ToolError, ToolInfo,
-    ToolOutput, arguments,
+    Arguments, Call, Contents, Prompt, PromptArgument, Reply, Resource, Tool, ToolError, ToolInfo, ToolOutput,
+    arguments,
 };
 
 /// Larger arguments are decoded on a blocking thread, so that they hold up no other call.
@@ -48,7 +48,9 @@ pub(crate) trait AnyPrompt: Send + Sync {
 impl<P: Prompt> AnyPrompt for P {
     fn get(&self, arguments: Arguments, call: Call) -> Pending<'_, Value> {
         let description = self.describe(&arguments);
-        Box::pin(async move { Ok(json!({ "description": description, "messages": Prompt::get(self, arguments, call).await? })) })
+        Box::pin(async move {
+            Ok(json!({ "description": description, "messages": Prompt::get(self, arguments, call).await? }))
+        })
     }
 
     fn complete<'a>(&'a self, argument: &'a str, typed: &'a str, call: Call) -> Pending<'a, Vec<String>> {

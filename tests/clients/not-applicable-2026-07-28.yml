@@ -10,3 +10,5 @@ server:
   - input-required-result-result-type # checks the result that asks the user
   - input-required-result-tampered-state # checks the state kept while asking the user
   - input-required-result-capability-check # checks that only what the client offers is asked for
+  - input-required-result-missing-input-response # asks the user again when the answer is missing
+  - input-required-result-ignore-extra-params # sends extra answers to a tool that asks the user

@@ -56,6 +56,7 @@ class PythonClient(unittest.IsolatedAsyncioTestCase):
                     await self.follow(client)
                 prompt = await client.get_prompt("create-tasks-from-description", {"description": "a shed"})
                 self.assertIn("a shed", str(prompt.messages))
+                self.assertEqual(prompt.description, "Create tasks from: a shed")
                 self.assertTrue((await client.call_tool("mcp-tasks", {"tasks": [{"title": ""}]})).is_error)
 
     async def load_and_claim(self, client: Client, project: str) -> None:

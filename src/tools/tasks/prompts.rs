@@ -48,6 +48,10 @@ impl Prompt for CreateTasks {
     const ARGUMENTS: &[PromptArgument] =
         &[PromptArgument { name: "description", description: "The work to plan", required: true }];
 
+    fn describe(&self, arguments: &Arguments) -> String {
+        format!("Create tasks from: {}", arguments["description"])
+    }
+
     async fn get(&self, arguments: Arguments, _: Call) -> Messages {
         Ok(vec![PromptMessage::text(format!(
             "Break the work below into tasks that one agent can each finish in a sitting. Write them as a JSON array. \
@@ -66,6 +70,12 @@ impl Prompt for SummarizeByStatus {
     const DESCRIPTION: &str = "Summarise the present counts of tasks by status";
     const ARGUMENTS: &[PromptArgument] =
         &[PromptArgument { name: "status", description: "The status to focus on", required: false }, PROJECT];
+
+    fn describe(&self, arguments: &Arguments) -> String {
+        arguments
+            .get("status")
+            .map_or("Overall task summary".into(), |status| format!("Task summary for status: {status}"))
+    }
 
     async fn get(&self, arguments: Arguments, call: Call) -> Messages {
         let status: Option<Status> =
@@ -86,6 +96,10 @@ impl Prompt for SummarizeByStatus {
     }
 }
 
+fn is_detailed(arguments: &Arguments) -> bool {
+    arguments.get("format").is_some_and(|format| format.trim().eq_ignore_ascii_case("detailed"))
+}
+
 pub struct ReportTemplate(pub Context);
 
 impl Prompt for ReportTemplate {
@@ -94,9 +108,13 @@ impl Prompt for ReportTemplate {
     const ARGUMENTS: &[PromptArgument] =
         &[PromptArgument { name: "format", description: "brief (default) or detailed", required: false }, PROJECT];
 
+    fn describe(&self, arguments: &Arguments) -> String {
+        format!("{} task report template", if is_detailed(arguments) { "Detailed" } else { "Brief" })
+    }
+
     async fn get(&self, arguments: Arguments, call: Call) -> Messages {
         let summary = summary(&self.0, &arguments, &call).await?;
-        let request = if arguments.get("format").is_some_and(|format| format.trim().eq_ignore_ascii_case("detailed")) {
+        let request = if is_detailed(&arguments) {
             format!(
                 "Write a detailed task report as of {}, in four parts: overview, status breakdown, analysis and \
                  recommendations. Use mcp-tasks-find for what is overdue, claimed or waiting for a person.",
