@@ -19,7 +19,7 @@ use serde::Serialize;
 use super::{Shell, job, output};
 use crate::domain::limits;
 use crate::domain::text::counted;
-use crate::formats::{DateOrder, Format, Skip, Source, check_size};
+use crate::formats::{DateOrder, Format, Skip, Source};
 use crate::import::restore::restore;
 use crate::import::{self, Imported, Opened};
 
@@ -31,7 +31,7 @@ pub struct ImportArgs {
     #[command(flatten)]
     reading: Reading,
     /// Bring a backup made by `export` into an empty database, with its ids and projects
-    #[arg(long, conflicts_with_all = ["format", "columns", "date_order", "encoding", "sheet", "source"])]
+    #[arg(long, conflicts_with_all = ["format", "columns", "values", "date_order", "encoding", "sheet", "source"])]
     restore: bool,
     /// Print each file's result as a line of JSON
     #[arg(long)]
@@ -51,6 +51,9 @@ struct Reading {
     /// What a column holds, such as title=Aufgabe; may be repeated
     #[arg(long = "column", alias = "columns", value_name = "FIELD=COLUMN")]
     columns: Vec<String>,
+    /// What a status or priority of the file means, such as DONE=Fertig or HIGH=3; may be repeated
+    #[arg(long = "value", alias = "values", value_name = "OURS=THEIRS")]
+    values: Vec<String>,
     /// Whether 01/02/2027 has the day or the month first
     #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(DateOrder::WORDS))]
     date_order: Option<String>,
@@ -91,8 +94,14 @@ impl ImportArgs {
         Ok(has_failed.into())
     }
 
+    fn open(&self, shell: &Shell, path: &Path) -> anyhow::Result<Arc<Opened>> {
+        // One byte over the limit is enough for the reader to refuse.
+        let most_bytes = if self.restore { u64::MAX } else { limits::FILE_BYTES + 1 };
+        shell.reported(open(path, &shell.app.settings.data_dir, most_bytes), self.json)
+    }
+
     async fn import(&self, shell: &Shell, path: &Path) -> anyhow::Result<bool> {
-        let file = shell.reported(open(path, &shell.app.settings.data_dir), self.json)?;
+        let file = self.open(shell, path)?;
         let arguments = Arguments { file_path: file.source.name(), reading: &self.reading };
         let call = shell.call_with(import::TOOL, &arguments, CallOptions::new().context(file.clone()));
         let mut imported: Imported = shell.reported(with_spinner(&file, call).await, self.json)?.parse()?;
@@ -112,7 +121,7 @@ impl ImportArgs {
     }
 
     async fn restore(&self, shell: &Shell, path: &Path) -> anyhow::Result<bool> {
-        let file = shell.reported(open(path, &shell.app.settings.data_dir), self.json)?;
+        let file = self.open(shell, path)?;
         let (agent, is_dry_run) = (agent(shell), self.reading.dry_run);
         let restored = with_spinner(&file, restore(&shell.app.store, file.clone(), &agent, is_dry_run)).await;
         let restored = shell.reported(restored, self.json)?;
@@ -132,20 +141,20 @@ pub fn agent(shell: &Shell) -> String {
 }
 
 /// The command reads whatever its user can.
-fn open(path: &Path, data_dir: &Path) -> Result<Arc<Opened>, ToolError> {
+fn open(path: &Path, data_dir: &Path, most_bytes: u64) -> Result<Arc<Opened>, ToolError> {
     let name = path.to_string_lossy().into_owned();
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => ToolError::not_found(format!("File not found: {name}")),
         _ => ToolError::validation(format!("Cannot read {name}: {error}")),
     };
     if name == "-" {
-        return spooled(io::stdin().lock(), "stdin".into(), data_dir);
+        return spooled(io::stdin().lock().take(most_bytes), "stdin".into(), data_dir);
     }
     let file = File::open(path).map_err(unreadable)?;
     let kind = file.metadata().map_err(unreadable)?.file_type();
     // A pipe can be read only once, and its path names no content.
     if !kind.is_file() && !kind.is_dir() {
-        return spooled(file, name, data_dir);
+        return spooled(file.take(most_bytes), name, data_dir);
     }
     let canonical = path.canonicalize().ok();
     let source = if kind.is_dir() {
@@ -156,9 +165,9 @@ fn open(path: &Path, data_dir: &Path) -> Result<Arc<Opened>, ToolError> {
     Ok(Opened::new(source, canonical))
 }
 
-fn spooled(stream: impl Read, name: String, data_dir: &Path) -> Result<Arc<Opened>, ToolError> {
+fn spooled(mut stream: impl Read, name: String, data_dir: &Path) -> Result<Arc<Opened>, ToolError> {
     let mut file = import::spool(data_dir)?;
-    check_size(io::copy(&mut stream.take(limits::FILE_BYTES + 1), &mut file).map_err(import::no_room)?)?;
+    io::copy(&mut stream, &mut file).map_err(import::no_room)?;
     Ok(Opened::new(Source::File { file, name }, None))
 }
 

@@ -43,7 +43,7 @@ pub fn read(intake: &mut Intake) -> Done {
         return Err(ToolError::validation(format!(
             "{} holds no Backlog.md task, which is the only format read as a folder. For another, name the file, \
              such as .beads/issues.jsonl or .taskmaster/tasks/tasks.json",
-            quoted(intake.source.name())
+            intake.source.quoted_name()
         )));
     }
     Ok(())

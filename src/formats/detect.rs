@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::json::Json;
 use super::source::unreadable;
 use super::{Format, Options, Source, backlog, markdown, table, todotxt};
-use crate::domain::text::quoted;
 
 type Recognised<T = Format> = Result<T, ToolError>;
 
@@ -23,7 +22,7 @@ pub fn recognise(source: &Source, options: &Options) -> Recognised {
     let (head, extension) = (source.head(options)?, source.extension());
     let start = head.trim_start();
     if start.is_empty() {
-        return Err(ToolError::validation(format!("{} is empty; export it again", quoted(source.name()))));
+        return Err(ToolError::validation(format!("{} is empty; export it again", source.quoted_name())));
     }
     if head.bytes().take(200).filter(|byte| *byte == 0).count() * 4 > head.len().min(200) {
         return Err(ToolError::validation(
@@ -69,7 +68,7 @@ pub(super) fn is_workbook(source: &Source) -> Recognised<bool> {
         [b'S', b'Q', b'L', b'i'] => "an SQLite database; export the tasks as CSV or JSON",
         _ => return Ok(false),
     };
-    Err(ToolError::validation(format!("{} is {advice}", quoted(source.name()))))
+    Err(ToolError::validation(format!("{} is {advice}", source.quoted_name())))
 }
 
 fn looks_like_json(start: &str) -> bool {
@@ -99,14 +98,16 @@ fn json_format(source: &Source, options: &Options) -> Recognised {
 
 /// Formats that are one object with several lists.
 fn container_format(json: &mut Json) -> Recognised<Option<Format>> {
-    json.find_field(|json, name| match (name, json.peek()?) {
-        ("cards", Some(b'[')) => Ok(Some(Format::Trello)),
+    let found = json.find_field(|json, name| match (name, json.peek()?) {
+        ("cards", Some(b'[')) => Ok(Some(Some(Format::Trello))),
+        ("tasks", Some(b'[')) => Ok(Some(None)),
         (_, Some(b'{')) => json.find_field(|json, name| match (name, json.peek()?) {
-            ("tasks", Some(b'[')) => Ok(Some(Format::TaskMaster)),
+            ("tasks", Some(b'[')) => Ok(Some(Some(Format::TaskMaster))),
             _ => json.skip().map(|()| None),
         }),
         _ => json.skip().map(|()| None),
-    })
+    });
+    found.map(Option::flatten)
 }
 
 fn record_format(record: &Value, is_wrapped: bool) -> Option<Format> {
@@ -119,6 +120,7 @@ fn record_format(record: &Value, is_wrapped: bool) -> Option<Format> {
         () if has("uuid") && has("description") && has_any(&["entry", "status"]) && !has("title") => {
             Format::Taskwarrior
         }
+        () if has("idList") => Format::Trello,
         () if has_any(&["issue_type", "_type", "_schema", "content_hash"]) => Format::Beads,
         () if has("title") && (has("number") || is_issue_link("url") || is_issue_link("html_url")) => Format::GitHub,
         () if has("id") && (has("testStrategy") || is_wrapped && has_any(&["subtasks", "dependencies"])) => {

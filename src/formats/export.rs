@@ -192,8 +192,10 @@ fn list(items: &[String]) -> String {
 
 /// Text that is already guarded counts too, so that guarding can be undone.
 fn is_formula(cell: &str) -> bool {
+    // Linear guards the mathematical signs too.
+    const SIGNS: &str = "=+-@＝＋－＠<>＜＞≤≥≠±÷×∑√∏";
     let bare = cell.trim_start_matches('\'');
-    bare.starts_with(['\t', '\r', '\n']) || bare.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    bare.starts_with(['\t', '\r', '\n']) || bare.trim_start().starts_with(|first: char| !first.is_alphanumeric() && SIGNS.contains(first))
 }
 
 /// A leading apostrophe makes a spreadsheet show the cell as text.

@@ -3,22 +3,36 @@
 use mcp_actors::ToolError;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::window::Window;
+use super::window::{RECORD_BYTES, STEP_BYTES, Window};
 use super::{Options, Source};
 
 /// How deep the wrappers around tasks may go. Inside a task, `serde_json` has its own limit.
 const WRAPPER_DEPTH: usize = 8;
+const MOST_VALUES: usize = 250_000;
 const WRAPPERS: &[&str] = &["tasks", "items", "issues", "todos", "data", "results"];
 
 pub struct Json<'a> {
     window: Window<'a>,
+    is_limited: bool,
+}
+
+/// A parsed value takes some fifty times the bytes that `0,` does.
+pub fn has_too_many_values(text: &str) -> bool {
+    let (mut commas, mut is_quoted, mut is_escaped) = (0, false, false);
+    for byte in text.bytes() {
+        is_quoted ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        commas += usize::from(byte == b',' && !is_quoted);
+    }
+    commas >= MOST_VALUES
 }
 
 type Walked = Result<(), ToolError>;
 
 impl<'a> Json<'a> {
     pub fn open(source: &'a Source, options: &Options) -> Result<Self, ToolError> {
-        Ok(Self { window: Window::new(source.text(options)?) })
+        let is_limited = !options.is_restore;
+        Ok(Self { window: Window::new(source.text(options)?, if is_limited { RECORD_BYTES } else { usize::MAX }), is_limited })
     }
 
     /// The first byte of what comes next.
@@ -53,24 +67,45 @@ impl<'a> Json<'a> {
     }
 
     pub fn value<T: DeserializeOwned>(&mut self) -> Result<T, ToolError> {
-        let mut is_last_try = false;
-        loop {
-            let rest = self.window.rest();
-            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<T>();
-            match (values.next(), values.byte_offset()) {
-                // A number at the window's end may go on.
-                (Some(Ok(value)), end) if end < rest.len() || is_last_try => {
-                    self.window.advance(end);
-                    return Ok(value);
+        let rest = self.window.rest();
+        let (value, length) = match self.parse(&rest[..rest.floor_char_boundary(STEP_BYTES)], false)? {
+            Some(found) => found,
+            None => {
+                let length = self.measure()?;
+                let text = &self.window.rest()[..length];
+                if self.is_limited && has_too_many_values(text) {
+                    return Err(self.invalid(0, &format!("one task is over the limit of {MOST_VALUES} values")));
                 }
-                (Some(Err(error)), _) if !error.is_eof() => {
-                    let message = error.to_string();
-                    let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
-                    return Err(self.invalid(error.line().saturating_sub(1), crate::domain::text::head(reason, 200)));
-                }
-                _ if is_last_try => return Err(self.invalid(0, "the file ends too early")),
-                _ => is_last_try = !self.window.widen()?,
+                self.parse(text, true)?.ok_or_else(|| self.invalid(0, "the file ends too early"))?
             }
+        };
+        self.window.advance(length);
+        Ok(value)
+    }
+
+    /// Brings all of the next value into the window without building it, and gives its length.
+    fn measure(&mut self) -> Result<usize, ToolError> {
+        let mut is_whole = false;
+        loop {
+            match self.parse::<IgnoredAny>(self.window.rest(), is_whole)? {
+                Some((_, length)) => return Ok(length),
+                None if is_whole => return Err(self.invalid(0, "the file ends too early")),
+                None => is_whole = !self.window.widen()?,
+            }
+        }
+    }
+
+    /// The value at the start of `text` and its length, unless it may go on after `text`.
+    fn parse<T: DeserializeOwned>(&self, text: &str, is_whole: bool) -> Result<Option<(T, usize)>, ToolError> {
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<T>();
+        match (values.next(), values.byte_offset()) {
+            (Some(Ok(value)), end) if end < text.len() || is_whole => Ok(Some((value, end))),
+            (Some(Err(error)), _) if !error.is_eof() => {
+                let message = error.to_string();
+                let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
+                Err(self.invalid(error.line().saturating_sub(1), crate::domain::text::head(reason, 200)))
+            }
+            _ => Ok(None),
         }
     }
 
@@ -153,6 +188,7 @@ impl<'a> Json<'a> {
                 }
                 (b'{', None) => each(&mut json)?,
                 (b'/' | b'#', _) => return Err(json.invalid(0, "JSON has no comments; remove this one")),
+                (b'<', _) => return Err(json.invalid(0, "this is markup, or a merge conflict to resolve first")),
                 (b'`', _) => return Err(json.invalid(0, "remove the Markdown code fence around the JSON")),
                 _ => return Err(json.invalid(0, "expected a list of tasks, or one task on each line")),
             }

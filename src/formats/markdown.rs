@@ -23,14 +23,14 @@ fn pattern(pattern: &str) -> Regex {
 }
 
 static CHECKBOX: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[ \t>]*(?:[-*+]|[0-9]+[.)])[ \t]+\[([ xX~/>!?\-✓✔])\]\*?(?:[ \t\u{a0}]+(.*))?$"));
+    LazyLock::new(|| pattern(r"^[ \t>]*(?:[-*+]|[0-9]+[.)])[ \t]+\[([ xX~/>!?\-✓✔])\]\*?(?:[ \t]+(.*))?$"));
 /// `T012`, also in bold or brackets.
 static ID: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:\*\*|\[|`)?(T-?[0-9]+[a-z]?(?:\.[0-9]+)*):?(?:\*\*|\]|`)?:?(?: +-)? +"));
 static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[(P|P[0-4]|US[0-9]+[a-z]?)\] *"));
 static DEPENDS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"\b(?i:depends on|depends|dependencies|blocked by|requires)\**:?\**((?:[ ,&+]*(?:and )?T-?[0-9]+[a-z]?(?:\.[0-9]+)*(?: ?[-–] ?T[0-9]+)?)+)",
+        r"\b(?i:depends on|depends|dependencies|blocked by|requires|depende de|dépend de|abhängig von)\**:?\**((?:[ ,&+]*(?:and |y |e |et |und )?T-?[0-9]+[a-z]?(?:\.[0-9]+)*(?: ?[-–] ?T[0-9]+)?)+)",
     )
 });
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(T-?[0-9]+[a-z]?(?:\.[0-9]+)*)(?: ?[-–] ?T([0-9]+))?"));
@@ -87,7 +87,8 @@ struct Checklist<'a> {
 }
 
 pub fn read(intake: &mut Intake) -> Done {
-    let text = whole_text(intake.source.text(intake.options)?)?;
+    // Text from a web page is indented with no-break spaces.
+    let text = whole_text(intake.source.text(intake.options)?)?.replace('\u{a0}', " ");
     // A checklist copied from a chat comes inside one fence.
     let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let text = fenced.filter(|inner| !inner.contains("\n```")).unwrap_or(&text);

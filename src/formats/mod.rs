@@ -30,7 +30,7 @@ use mcp_actors::ToolError;
 pub use self::detect::recognise;
 use self::intake::Intake;
 pub use self::intake::origin::of_id as origin_of_id;
-pub use self::options::{DateOrder, Options, assignments};
+pub use self::options::{DateOrder, Options};
 pub use self::source::{Source, check_size};
 use crate::domain::draft::{Draft, Read};
 use crate::domain::words::words;

@@ -29,6 +29,11 @@ impl Source {
         name
     }
 
+    /// Its name without the folders, as a message shows it.
+    pub fn quoted_name(&self) -> String {
+        quoted(Path::new(self.name()).file_name().and_then(|name| name.to_str()).unwrap_or(self.name()))
+    }
+
     pub(super) fn extension(&self) -> String {
         Path::new(self.name()).extension().unwrap_or_default().to_string_lossy().to_lowercase()
     }
@@ -40,24 +45,22 @@ impl Source {
         Ok(String::from_utf8_lossy(&head).into_owned())
     }
 
-    fn file(&self) -> Result<&File, ToolError> {
+    fn all_bytes(&self) -> Result<Cursor<'_>, ToolError> {
         let Self::File { file, .. } = self else {
-            return Err(ToolError::validation(format!("{} is a folder; name a file in it", quoted(self.name()))));
+            return Err(ToolError::validation(format!("{} is a folder; name a file in it", self.quoted_name())));
         };
-        Ok(file)
+        Ok(Cursor { file, position: 0, length: file.metadata().map_err(unreadable)?.len() })
     }
 
     /// The file from its start.
     pub fn bytes(&self) -> Result<Cursor<'_>, ToolError> {
-        let file = self.file()?;
-        let length = file.metadata().map_err(unreadable)?.len();
-        check_size(length)?;
-        Ok(Cursor { file, position: 0, length })
+        let bytes = self.all_bytes()?;
+        check_size(bytes.length).map(|()| bytes)
     }
 
     /// The file from its start, as UTF-8 that the caller has yet to check.
     pub(super) fn text(&self, options: &Options) -> Result<Box<dyn Read + '_>, ToolError> {
-        decoded(self.bytes()?, options)
+        decoded(if options.is_restore { self.all_bytes()? } else { self.bytes()? }, options)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Trello: a board exported as JSON.
+//! Trello: a board exported as JSON, or single cards.
 
 use std::collections::HashMap;
 
@@ -37,6 +37,15 @@ struct Board {
 
 pub fn read(intake: &mut Intake) -> Done {
     let mut board = Board::default();
+    if !is_board(intake)? {
+        return Json::records(intake.source, intake.options, |json| {
+            let (mut board, card) = (Board::default(), json.value::<Value>()?);
+            for list in ["members", "actions"] {
+                items(&card[list]).iter().for_each(|item| board.add(list, item.clone()));
+            }
+            board.card(intake, &card)
+        });
+    }
     Json::open(intake.source, intake.options)?.fields(|json, name| match (name, json.peek()?) {
         ("lists" | "members" | "customFields" | "checklists" | "actions", Some(b'[')) => {
             json.items(|json| json.value().map(|item| board.add(name, item)))
@@ -47,6 +56,13 @@ pub fn read(intake: &mut Intake) -> Done {
         "cards" => json.items(|json| board.card(intake, &json.value()?)),
         _ => json.skip(),
     })
+}
+
+fn is_board(intake: &Intake) -> Done<bool> {
+    let mut json = Json::open(intake.source, intake.options)?;
+    let has_cards =
+        |json: &mut Json, name: &str| if name == "cards" { Ok(Some(())) } else { json.skip().map(|()| None) };
+    Ok(json.peek()? == Some(b'{') && json.find_field(has_cards)?.is_some())
 }
 
 impl Board {

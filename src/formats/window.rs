@@ -7,7 +7,7 @@ use mcp_actors::ToolError;
 use super::intake::Place;
 use super::source::{not_utf8, unreadable};
 
-const STEP_BYTES: usize = 256 * 1024;
+pub const STEP_BYTES: usize = 256 * 1024;
 /// The most that one task, line or row may take in its file.
 pub const RECORD_BYTES: usize = 16 << 20;
 
@@ -18,11 +18,12 @@ pub struct Window<'a> {
     /// Read, but ending inside a character.
     undecoded: Vec<u8>,
     lines_before: usize,
+    widest: usize,
 }
 
 impl<'a> Window<'a> {
-    pub fn new(input: Box<dyn Read + 'a>) -> Self {
-        Self { input, text: String::new(), position: 0, undecoded: Vec::new(), lines_before: 0 }
+    pub fn new(input: Box<dyn Read + 'a>, widest: usize) -> Self {
+        Self { input, text: String::new(), position: 0, undecoded: Vec::new(), lines_before: 0, widest }
     }
 
     pub fn rest(&self) -> &str {
@@ -42,10 +43,10 @@ impl<'a> Window<'a> {
     pub fn widen(&mut self) -> Result<bool, ToolError> {
         self.lines_before = self.line() - 1;
         self.text.drain(..std::mem::take(&mut self.position));
-        if self.text.len() >= RECORD_BYTES {
+        if self.text.len() >= self.widest {
             return Err(too_long(Place::Line(self.line())));
         }
-        let wanted = STEP_BYTES.max(self.text.len()).min(RECORD_BYTES - self.text.len()) as u64;
+        let wanted = STEP_BYTES.max(self.text.len()).min(self.widest - self.text.len()) as u64;
         let read = (&mut self.input).take(wanted).read_to_end(&mut self.undecoded).map_err(unreadable)?;
         let decoded = match str::from_utf8(&self.undecoded) {
             Err(error) if error.error_len().is_none() && read > 0 => {

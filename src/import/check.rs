@@ -12,7 +12,6 @@ use crate::domain::draft::{Draft, Faults, Read};
 use crate::domain::limits;
 use crate::domain::plan::{Plan, Planner, Policy};
 use crate::domain::task::{Links, NewTask, Priority, Status, TaskId};
-use crate::domain::text::quoted;
 use crate::domain::warnings::Warnings;
 use crate::formats::{self, Format, Options, Report, Skip, Source};
 use crate::store::jobs::Staging;
@@ -75,7 +74,7 @@ impl Check<'_> {
             report.skipped.insert(Skip::AlreadyImported, repeated);
         }
         if total == 0 && report.skipped.keys().all(|reason| *reason == Skip::NotATask) {
-            let (name, format) = (quoted(self.source.name()), self.format);
+            let (name, format) = (self.source.quoted_name(), self.format);
             return Err(ToolError::validation(format!("{name}, read as {format}, holds no task; nothing was stored")));
         }
         for (key, id) in reached {
@@ -96,7 +95,9 @@ impl Check<'_> {
                 return Err(ToolError::unavailable("The import was given up, and nothing was stored."));
             }
         }
-        check_count(index)?;
+        if index >= limits::TASKS_PER_FILE {
+            return Err(ToolError::validation("The file is over the limit of 5 million tasks; split it up"));
+        }
         if let (Some(known), Some(origin)) = (self.known.filter(|known| !known.is_empty()), task.origin) {
             if known.has(origin) {
                 all.repeated += 1;
@@ -127,14 +128,6 @@ impl Check<'_> {
         }
         Ok(())
     }
-}
-
-/// Refuses the task at `index` if it is one too many.
-pub(super) fn check_count(index: usize) -> Result<(), ToolError> {
-    if index >= limits::TASKS_PER_FILE {
-        return Err(ToolError::validation("The file is over the limit of 5 million tasks; split it up"));
-    }
-    Ok(())
 }
 
 fn check(faults: &Faults) -> Result<(), ToolError> {

@@ -89,7 +89,7 @@ pub struct Import {
 /// What a job remembers of its file.
 #[derive(Debug, Serialize, Deserialize)]
 struct FileReport {
-    name: String,
+    file: String,
     format: Format,
     skipped: BTreeMap<Skip, u64>,
     warnings: Vec<String>,
@@ -197,9 +197,9 @@ impl Import {
                 Checked { staging: Some(staging), plan, report, .. } => (staging, plan, report),
                 dry_run => return Ok(Outcome::DryRun(Imported::of_dry_run(dry_run, format))),
             };
-            let (name, skipped, warnings) = (file.source.name().to_owned(), report.skipped, report.warnings);
+            let (file, skipped, warnings) = (file.source.name().to_owned(), report.skipped, report.warnings);
             let report =
-                serde_json::to_value(FileReport { name, format, skipped, warnings }).map_err(ToolError::internal)?;
+                serde_json::to_value(FileReport { file, format, skipped, warnings }).map_err(ToolError::internal)?;
             let job = NewJob { caller: caller.clone(), staging, plan, report, source: seen, started };
             match (store.accept_job(job, key.clone()).await, seen) {
                 // Another import of the source came first, and may have brought some of these rows.

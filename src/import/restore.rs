@@ -7,7 +7,6 @@ use itertools::Itertools;
 use mcp_actors::ToolError;
 use tokio::sync::mpsc;
 
-use super::check::check_count;
 use super::{Opened, reading};
 use crate::domain::draft::{Faults, Read};
 use crate::domain::graph::Node;
@@ -57,11 +56,14 @@ pub async fn restore(store: &Store, file: Arc<Opened>, agent: &str, is_dry_run: 
     Ok(restored)
 }
 
+fn options() -> Options {
+    Options { is_restore: true, ..Options::default() }
+}
+
 fn check(file: &Opened) -> Result<Checked, ToolError> {
     let (mut planner, mut faults, mut next_id, mut projects) = (Planner::default(), Faults::default(), 1, Vec::new());
     let (mut total_tasks, mut deleted_tasks) = (0, 0);
-    own::records(&file.source, &Options::default(), |Read { value, faults: mut found, .. }| {
-        check_count(total_tasks)?;
+    own::records(&file.source, &options(), |Read { value, faults: mut found, .. }| {
         match place(value, projects.last()) {
             Ok((placed, live_blockers)) => {
                 if projects.last() != Some(&placed.project) {
@@ -122,7 +124,7 @@ fn place(filed: Filed, recent: Option<&Project>) -> Result<(Placed, Vec<TaskId>)
 fn send(file: &Opened, plan: &Plan, batches: &mpsc::Sender<Vec<Placed>>) -> Result<usize, ToolError> {
     let (mut batch, mut bytes, mut count) = (Vec::<Placed>::new(), 0, 0);
     let pass_on = |batch| batches.blocking_send(batch).map_err(|_| ToolError::unavailable("The restore was given up."));
-    own::records(&file.source, &Options::default(), |read| {
+    own::records(&file.source, &options(), |read| {
         let (placed, _) = place(read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
         let history = placed.backup.history.iter().flat_map(|event| event.before.iter().chain(&event.after));
         let texts = placed.task.details.iter().chain(placed.task.notes.iter().map(|note| &note.text)).chain(history);

@@ -25,6 +25,7 @@ const PARAMETERS: &[&str] = &[
     "waitSeconds",
     "format",
     "columns",
+    "values",
     "dateOrder",
     "encoding",
     "sheet",
@@ -57,9 +58,11 @@ pub async fn upload(
     let name = value(&parameters, "name").unwrap_or("upload").replace('\0', "");
     let file = receive(body, &context.settings.data_dir).await?;
     let mut arguments = Map::from_iter([("filePath".to_owned(), Value::from(name.as_str()))]);
-    let (columns, others): (Vec<_>, Vec<_>) = parameters.into_iter().partition(|(name, _)| name == "columns");
-    arguments.extend(others.into_iter().filter(|(name, _)| name != "name").map(|(name, value)| (name, value.into())));
-    arguments.insert("columns".into(), columns.into_iter().map(|(_, value)| value).collect());
+    for name in PARAMETERS.iter().filter(|name| **name != "name") {
+        let given = parameters.iter().filter(|(given, _)| given == name).map(|(_, value)| value.as_str());
+        let is_list = ["columns", "values"].contains(name);
+        arguments.insert((*name).into(), if is_list { given.collect() } else { value(&parameters, name).into() });
+    }
     let file = Opened::new(Source::File { file, name }, None);
     let reply = client.call_with(import::TOOL, &arguments, CallOptions::new().context(file)).await?;
     Ok(HttpResponse::Ok().content_type(ContentType::json()).body(reply.text().to_owned()))

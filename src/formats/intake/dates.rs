@@ -8,6 +8,7 @@ use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use super::names::Vocabulary;
+use crate::domain::fields::parse_date;
 use crate::domain::task::Time;
 use crate::formats::DateOrder;
 
@@ -68,7 +69,7 @@ pub fn read(text: &str) -> Option<Reading> {
 fn iso(text: &str) -> Option<Moment> {
     let (date, rest) = text.split_at_checked(10).filter(|(date, _)| date.as_bytes()[4] == b'-')?;
     if rest.is_empty() {
-        return Moment::new(date.parse::<NaiveDate>().ok()?.into(), None);
+        return Some(Moment { local: parse_date(date).ok()?.into(), offset: None });
     }
     let time = DateTime::parse_from_rfc3339(text).ok()?;
     Moment::new(time.naive_local(), Some(*time.offset()))

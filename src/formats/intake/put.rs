@@ -11,7 +11,9 @@ use super::names::Field;
 use super::remarks::Mend;
 use super::values::{self, STATES, State};
 use super::{Done, Intake, dates};
+use crate::domain::limits;
 use crate::domain::task::{NewNote, Status, Time};
+use crate::formats::json::has_too_many_values;
 use crate::formats::own;
 
 impl Intake<'_> {
@@ -63,6 +65,7 @@ impl Intake<'_> {
                 Some((at, author, text)) if dates::read(at).is_some() => self.comment(author, at, text)?,
                 _ => self.comment("", "", text)?,
             },
+            Field::Notes if has_too_many_values(text) => self.comment("", "", text)?,
             Field::Notes => match serde_json::from_str(text).ok().and_then(|notes| own::notes(notes).ok()) {
                 Some(notes) => task.notes.extend(notes),
                 None => self.comment("", "", text)?,
@@ -153,7 +156,9 @@ impl Intake<'_> {
     }
 
     fn time(&mut self, name: &str, text: &str) -> Done<Option<Time>> {
-        Ok(self.moment(name, text)?.map(|moment| moment.instant(self.options.timezone)))
+        let time = self.moment(name, text)?.map(|moment| moment.instant(self.options.timezone));
+        // Some tools write the first day of the calendar for "never".
+        Ok(time.filter(|time| chrono::Datelike::year(time) > 1))
     }
 
     fn id(&mut self, name: &str, text: &str) {
@@ -168,8 +173,12 @@ impl Intake<'_> {
         }
     }
 
+    fn state_of(&self, word: &str) -> Option<State> {
+        self.options.status_of(word).map(State::Near).or_else(|| STATES.get(word))
+    }
+
     fn state(&mut self, field: Field, name: &str, text: &str) {
-        let state = STATES.get(text);
+        let state = self.state_of(text);
         let (entry, status) = (&mut self.entry, state.and_then(State::status));
         entry.is_dropped |= status == Some(Status::Cancelled);
         match (field, state) {
@@ -180,13 +189,17 @@ impl Intake<'_> {
             (_, None) if entry.category.is_none() => self.remark(Mend::Status, text),
             _ => entry.status = status,
         }
+        // The caller's word overrides the tracker's category.
+        if field == Field::Status && self.options.status_of(text).is_some() {
+            self.entry.category = None;
+        }
         if matches!(state, None | Some(State::Near(_))) {
             self.keep(name, text);
         }
     }
 
     fn list(&mut self, field: Field, text: &str) {
-        let state = STATES.get(text);
+        let state = self.state_of(text);
         let hint = state.and_then(State::status).filter(|status| field == Field::List || status.is_open());
         self.entry.hint = self.entry.hint.max(hint);
         let says_no_more = matches!(state, Some(State::Is(status)) if hint == Some(status));
@@ -196,16 +209,18 @@ impl Intake<'_> {
     }
 
     fn priority(&mut self, name: &str, text: &str) {
-        self.entry.priority = values::priority(text);
+        self.entry.priority = self.options.priority_of(text).or_else(|| values::priority(text));
         if self.entry.priority.is_none() {
-            self.entry.priority = values::id(text).parse().ok().filter(|rank| *rank <= 5).map(values::priority_of_rank);
+            // 0 is the highest to some and none to others.
+            let rank = values::id(text).parse().ok().filter(|rank| (1..=5).contains(rank));
+            self.entry.priority = rank.map(values::priority_of_rank);
             self.remark(if self.entry.priority.is_some() { Mend::NumericPriority } else { Mend::Priority }, text);
             self.keep(name, text);
         }
     }
 
     fn recurrence(&mut self, name: &str, text: &str) {
-        self.entry.task.recurrence = values::recurrence(text);
+        self.entry.task.recurrence = (text.len() <= limits::NAME_CHARS).then(|| values::recurrence(text)).flatten();
         if self.entry.task.recurrence.is_none() && values::flag(text) != Some(false) {
             self.remark(Mend::Recurrence, text);
             self.keep(name, text);

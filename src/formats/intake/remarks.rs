@@ -36,9 +36,18 @@ impl Mend {
             Self::RepeatedId => "An id is repeated; each row became a task, and links go to the first",
             Self::RoundedId => "A spreadsheet has rounded an id, so the row is known by its content",
             Self::Untitled => "Gave a title to an item that had none",
-            Self::Status => "Kept an unknown status in details; the task is TODO unless it has a completion date",
-            Self::Priority => "Kept an unknown priority in details; the task is MEDIUM",
-            Self::NumericPriority => "Read a numeric priority as 0 URGENT, 1 HIGH, 2 MEDIUM, 3 or more LOW",
+            Self::Status => {
+                "Kept an unknown status in details, and took the task as TODO unless it has a completion date; the argument \
+                 values (--value), such as DONE=word, says what it means"
+            }
+            Self::Priority => {
+                "Kept an unknown priority in details, and took it as MEDIUM; the argument \
+                 values (--value), such as HIGH=word, says what it means"
+            }
+            Self::NumericPriority => {
+                "Read a numeric priority as 1 HIGH, 2 MEDIUM, 3 or more LOW; the argument \
+                 values (--value), such as URGENT=5, changes that"
+            }
             Self::Date => "Kept in details what is not a whole date",
             Self::Recurrence => "Kept in details a repetition that could not be read",
             Self::LongTitle => "Cut a title at 255 characters; all of it is in details",
@@ -52,7 +61,7 @@ impl Mend {
 
     fn examples(self) -> usize {
         match self {
-            Self::SecondParent | Self::Unmapped => limits::REPORTED,
+            Self::SecondParent | Self::Status | Self::Unmapped => limits::REPORTED,
             _ => 3,
         }
     }

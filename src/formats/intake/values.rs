@@ -8,6 +8,7 @@ use regex::Regex;
 use super::names::Vocabulary;
 use crate::domain::recurrence;
 use crate::domain::task::{Priority, Status};
+use crate::formats::json::has_too_many_values;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
@@ -170,7 +171,10 @@ pub fn recurrence(text: &str) -> Option<String> {
 
 /// The items of `a, b`, `a; b` or a JSON list.
 pub fn list(text: &str) -> Vec<String> {
+    // What is left after this many stays one item.
+    const MOST_ITEMS: usize = 10_000;
     if text.starts_with('[')
+        && !has_too_many_values(text)
         && let Ok(items) = serde_json::from_str::<Vec<serde_json::Value>>(text)
     {
         let mut items: Vec<_> = items.into_iter().filter_map(|item| crate::domain::fields::text(item).ok()).collect();
@@ -179,7 +183,7 @@ pub fn list(text: &str) -> Vec<String> {
         return items;
     }
     let bare = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).filter(|inner| !inner.contains('['));
-    let items = bare.unwrap_or(text).split([',', ';', '\n']);
+    let items = bare.unwrap_or(text).splitn(MOST_ITEMS, [',', ';', '\n']);
     let items = items.map(|item| if bare.is_some() { item.trim().trim_matches(['\'', '"']) } else { item.trim() });
     items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }

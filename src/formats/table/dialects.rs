@@ -41,7 +41,8 @@ const DIALECTS: &[Dialect] = &[
             (
                 Field::BlockedBy,
                 "inward issue link (blocks)|inward work item link (blocks)|lien du ticket entrant (blocks)\
-                 |enlace de incidencia entrante (blocks)|eingehende vorgangsverknüpfung (blocks)",
+                 |enlace de incidencia entrante (blocks)|enlace a la incidencia interna (blocks)\
+                 |eingehende vorgangsverknüpfung (blocks)",
             ),
             (
                 Field::Blocks,

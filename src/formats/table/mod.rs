@@ -213,13 +213,13 @@ pub fn read(intake: &mut Intake) -> Done {
     todoist.map_or(Ok(()), |mut todoist| todoist.close(intake))
 }
 
-/// A rule, a code fence, the header again, or a row of totals.
+/// A rule, a row of dashes for units, a code fence, the header again, or a row of totals.
 fn is_decoration(header: &Header, row: &StringRecord) -> bool {
     let is_number = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit() || b".,- ".contains(&byte));
     let is_total = |cell: &str| {
         ["total", "totals", "total:", "grand total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(cell))
     };
-    filled(row).all(|cell| cell.len() > 2 && cell.bytes().all(|byte| b"-:=`".contains(&byte)))
+    filled(row).all(|cell| cell.bytes().all(|byte| b"-:=`".contains(&byte)))
         || (header.names.len() > 1 && filled(row).eq(filled(&header.names)))
         || filled(row).filter(|cell| !is_number(cell)).exactly_one().is_ok_and(is_total)
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::wait_seconds;
-use crate::formats::{self, DateOrder, Format, Options, Source};
+use crate::formats::{DateOrder, Format, Options, Source};
 use crate::import::{self, Import, Imported, Opened, Outcome};
 use crate::settings::Entry;
 use crate::store::request_keys::RequestKey;
@@ -26,6 +26,8 @@ pub struct Input {
     format: Option<String>,
     /// Such as ["title=Name"]
     columns: Option<Vec<String>>,
+    /// Such as ["DONE=Fertig"]
+    values: Option<Vec<String>>,
     date_order: Option<DateOrder>,
     encoding: Option<String>,
     sheet: Option<String>,
@@ -48,20 +50,21 @@ impl Tool for FromFile {
         let Context { store, settings } = &self.0;
         let caller = self.0.caller(&call, input.project.as_deref(), None)?;
         let format = input.format.as_deref().map(str::parse::<Format>).transpose();
+        let (columns, values) = (input.columns.unwrap_or_default(), input.values.unwrap_or_default());
         let import = Import {
             format: format.map_err(|reason| ToolError::validation(format!("format: {reason}")))?,
             key: RequestKey::new(input.request_key.as_deref(), &caller, Self::NAME, (&input.file_path, &input.source)),
             options: Options {
-                columns: formats::assignments(&input.columns.unwrap_or_default()).map_err(ToolError::validation)?,
                 encoding: input.encoding,
                 date_order: input.date_order,
                 sheet: input.sheet,
                 timezone: settings.timezone,
                 source: input.source.unwrap_or_default(),
+                ..Options::assigning(&columns, &values).map_err(ToolError::validation)?
             },
             file: match call.context::<Arc<Opened>>() {
                 Some(file) => file.clone(),
-                None => self.open(input.file_path).await?,
+                None => self.open(&call, input.file_path).await?,
             },
             is_dry_run: input.dry_run.unwrap_or_default(),
             data_dir: settings.data_dir.clone(),
@@ -79,7 +82,8 @@ impl Tool for FromFile {
 }
 
 impl FromFile {
-    async fn open(&self, name: String) -> Result<Arc<Opened>, ToolError> {
+    async fn open(&self, call: &Call, name: String) -> Result<Arc<Opened>, ToolError> {
+        call.principal().require(Access::Admin, "Reading a file on the server, unlike sending it to POST /import,")?;
         let files = self.0.settings.files();
         let open = move || {
             let (entry, path) = files.open(&name)?;

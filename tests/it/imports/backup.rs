@@ -1,0 +1,120 @@
+//! `export`, and `import --restore`.
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{import, tasks_of, titles};
+use crate::harness::{App, Tools};
+
+/// Every row that a restore must bring back, but for the time of its last write here.
+async fn contents(app: &App) -> Vec<Option<String>> {
+    let mut tables = Vec::new();
+    for (table, local) in [
+        ("tasks", "changed_at"),
+        ("deleted_tasks", "changed_at,blocked,waiting"),
+        ("links", ""),
+        ("notes", "id"),
+        ("history", "id"),
+        ("projects", ""),
+        ("source_ranges", ""),
+    ] {
+        let rows = format!("SELECT (to_jsonb(t) - '{{{local}}}'::text[])::text AS line FROM mcp_tasks.{table} t");
+        tables.push(app.scalar(&format!("SELECT string_agg(line, E'\\n' ORDER BY line) FROM ({rows}) r")).await);
+    }
+    tables
+}
+
+#[tokio::test]
+async fn a_restore_brings_back_everything() {
+    let app = App::new().await;
+    let server = app.stdio().await;
+    let plan = json!([
+        {"key": "goal", "title": "Goal", "details": "Long", "labels": ["a"], "paths": ["src"], "assignee": "mate"},
+        {"key": "step", "title": "Step", "parent": "goal", "recurrence": "daily", "dueDate": "2027-02-01"},
+        {"key": "gone", "title": "Gone", "blockedBy": ["step"]},
+        {"title": "Last", "blockedBy": ["gone", "goal"]},
+    ]);
+    let ids = server.create(plan).await;
+    server.call("mcp-tasks-update", json!({"updates": [{"id": ids[0], "title": "New goal", "note": "Why"}]})).await;
+    server.call("mcp-tasks-finish", json!({"id": ids[1], "result": "Did it"})).await;
+    server.call("mcp-tasks-delete", json!({"ids": [ids[2]]})).await;
+    app.write("todo.txt", "One\nTwo\n");
+    import(&app, &["todo.txt", "--project", "other", "--source", "list"]).await;
+    let undone = import(&app, &["todo.txt", "--project", "other"]).await;
+    app.cli(["job", undone["jobId"].as_str().unwrap(), "--undo"]).await.ok();
+    app.execute("DELETE FROM mcp_tasks.source_ranges WHERE first_id = (SELECT max(first_id) FROM mcp_tasks.jobs)")
+        .await;
+    let backup = app.cli(["export"]).await.ok();
+
+    let empty = App::new().await;
+    let restored = empty.cli(["import", "--restore", "-", "--json"]).stdin(backup.clone()).await.json();
+    assert_eq!(restored, json!({"totalTasks": 7, "deletedTasks": 1, "projects": 2}));
+    assert_eq!(contents(&empty).await, contents(&app).await);
+
+    let again = empty.stdio().await;
+    let (counts, found) = (json!({}), json!({"query": "goal"}));
+    assert_eq!(
+        again.call("mcp-tasks-summary", counts.clone()).await["countByStatus"],
+        server.call("mcp-tasks-summary", counts).await["countByStatus"]
+    );
+    assert_eq!(again.call("mcp-tasks-find", found).await["tasks"][0]["id"], ids[0]);
+    assert_eq!(again.create(json!([{"title": "Next"}])).await, server.create(json!([{"title": "Next"}])).await);
+    let refusal = empty.cli(["import", "--restore", "-"]).stdin(backup).await.failure();
+    assert!(refusal.contains("needs a database without tasks"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_backup_with_a_fault_restores_nothing() {
+    let app = App::new().await;
+    let line = |id: i64, parent: i64| json!({"id": id, "project": "p", "title": "a", "parent": parent}).to_string();
+    for (backup, cause) in [
+        (line(1, 2), "\"2 in p\" is not in this file"),
+        (line(1, 2) + &line(2, 1), "cycle"),
+        (r#"{"title": "a"}"#.into(), "needs each task's id and project"),
+    ] {
+        let refusal = app.cli(["import", "--restore", "-"]).stdin(backup).await.failure();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+    assert_eq!(app.scalar::<i64>("SELECT count(*) FROM mcp_tasks.tasks").await, 0);
+}
+
+#[tokio::test]
+async fn a_named_project_is_exported_alone_and_a_spreadsheet_gets_no_formula() {
+    let app = App::new().await;
+    let server = app.stdio().await;
+    server
+        .create(
+            json!([{"title": "=1+1", "description": "a;@b", "labels": ["-x"], "status": "DONE"}, {"title": "<b>*b*"}]),
+        )
+        .await;
+    server.call("mcp-tasks", json!({"project": "other", "tasks": [{"title": "Elsewhere"}]})).await;
+    assert_eq!(app.with_env("MCP_PROJECT", "other").cli(["export"]).await.ok().lines().count(), 1);
+
+    app.cli(["export", "--output", "out.csv"]).await.ok();
+    let csv = std::fs::read_to_string(app.dir().join("out.csv")).unwrap();
+    assert!(
+        csv.contains("\r\n1,\"'=1+1\",\"a;@b\",\"DONE\",\"MEDIUM\",\"\",\"'-x\",") && !csv.contains("Elsewhere"),
+        "{csv}"
+    );
+
+    let markdown = app.cli(["export", "--format", "md"]).await.ok();
+    assert!(markdown.contains("- [x] =1+1\n") && markdown.contains(r"- [ ] \<b\>\*b\*"), "{markdown}");
+    app.cli(["import", "-", "--project", "copy"]).stdin(markdown).await.ok();
+    assert_eq!(titles(&tasks_of(&app, "copy").await), ["=1+1", "<b>*b*"]);
+}
+
+#[tokio::test]
+async fn an_export_of_many_pages_has_each_task_once() {
+    let app = App::new().await;
+    let line =
+        |n: usize| json!({"title": n, "notes": [{"text": n}], "details": "x".repeat(if n < 20 { 250_000 } else { 1 })});
+    app.write("many.jsonl", (0..3000).map(line).join("\n"));
+    import(&app, &["many.jsonl"]).await;
+    let tasks = tasks_of(&app, "default").await;
+    assert_eq!(titles(&tasks), (0..3000).map(|n| n.to_string()).collect_vec());
+    assert!(
+        tasks
+            .iter()
+            .all(|task| task["notes"].as_array().unwrap().len() == 1 && task["notes"][0]["text"] == task["title"])
+    );
+}
