@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import formats
 import loading
 import serving
 
@@ -19,6 +20,7 @@ PARTS: dict[str, Callable[[Path, list[int]], None]] = {
     "http": lambda binary, _: serving.throughput(binary),
     "events": lambda binary, _: serving.events(binary),
     "memory": lambda binary, _: loading.memory(binary),
+    "formats": formats.survey,
     "calls": calls.survey,
 }
 

@@ -195,7 +195,8 @@ fn is_formula(cell: &str) -> bool {
     // Linear guards the mathematical signs too.
     const SIGNS: &str = "=+-@＝＋－＠<>＜＞≤≥≠±÷×∑√∏";
     let bare = cell.trim_start_matches('\'');
-    bare.starts_with(['\t', '\r', '\n']) || bare.trim_start().starts_with(|first: char| !first.is_alphanumeric() && SIGNS.contains(first))
+    bare.starts_with(['\t', '\r', '\n'])
+        || bare.trim_start().starts_with(|first: char| !first.is_alphanumeric() && SIGNS.contains(first))
 }
 
 /// A leading apostrophe makes a spreadsheet show the cell as text.

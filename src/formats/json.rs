@@ -32,7 +32,10 @@ type Walked = Result<(), ToolError>;
 impl<'a> Json<'a> {
     pub fn open(source: &'a Source, options: &Options) -> Result<Self, ToolError> {
         let is_limited = !options.is_restore;
-        Ok(Self { window: Window::new(source.text(options)?, if is_limited { RECORD_BYTES } else { usize::MAX }), is_limited })
+        Ok(Self {
+            window: Window::new(source.text(options)?, if is_limited { RECORD_BYTES } else { usize::MAX }),
+            is_limited,
+        })
     }
 
     /// The first byte of what comes next.

@@ -87,7 +87,7 @@ impl Check<'_> {
     }
 
     fn take(&self, all: &mut Gathered, read: Read<Draft>) -> Result<(), ToolError> {
-        let Read { value: Draft { task, links, .. }, faults, had_nul } = read;
+        let Read { value: Draft { task, links }, faults, had_nul } = read;
         let index = all.total + all.repeated as usize;
         if index.is_multiple_of(1024) {
             self.progress.store(index, Ordering::Relaxed);

@@ -158,7 +158,7 @@ impl<'a> Intake<'a> {
         self.entry.task.origin = Some(self.origin());
         self.mend();
         let Entry { task, links, .. } = std::mem::take(&mut self.entry);
-        (self.sink)(Read { value: Draft { task, links, ..Draft::default() }, ..Read::default() })
+        (self.sink)(Read { value: Draft { task, links }, ..Read::default() })
     }
 
     pub fn into_report(mut self) -> Report {

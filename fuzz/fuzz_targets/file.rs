@@ -1,0 +1,47 @@
+//! Any bytes as a file to import: they are refused, or give tasks within the rules and links that resolve.
+#![no_main]
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::LazyLock;
+
+use mcp_task_server::domain::fields;
+use mcp_task_server::domain::plan::{Planner, Policy};
+use mcp_task_server::domain::task::NewTask;
+use mcp_task_server::formats::{self, DateOrder, Format, Options, Source};
+
+static FILE: LazyLock<File> = LazyLock::new(|| tempfile::tempfile().unwrap());
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    FILE.write_all_at(bytes, 0).and_then(|()| FILE.set_len(bytes.len() as u64)).unwrap();
+    let source = Source::File { file: FILE.try_clone().unwrap(), name: "upload".into() };
+    // The length chooses the rest, so that every seed is a plain file.
+    let options = Options { date_order: DateOrder::ALL.get(bytes.len() % 3).copied(), ..Options::default() };
+    let named = Format::ALL[bytes.len() % Format::ALL.len()];
+    for format in formats::recognise(&source, &options).into_iter().chain([named]) {
+        let mut planner = Planner::default();
+        let outcome = formats::read(&source, format, &options, &mut |read| {
+            if read.faults.is_empty() {
+                planner.add(&read.value.links, read.value.task.status.is_open());
+                check(read.value.task);
+            }
+            Ok(())
+        });
+        if outcome.is_ok() {
+            planner.resolve(Policy::ForeignFile, &mut Default::default()).unwrap();
+        }
+    }
+});
+
+fn check(task: NewTask) {
+    let names = || task.assignee.iter().chain(&task.external_id).chain(task.notes.iter().flat_map(|note| &note.author));
+    let long_texts = || task.details.iter().chain(task.notes.iter().map(|note| &note.text));
+    let others = task.description.iter().chain([&task.title]).chain(&task.labels).chain(&task.paths);
+    assert!(names().chain(long_texts()).chain(others).all(|text| !text.contains('\0')), "{task:?}");
+    names().for_each(|name| drop(fields::name(name.as_str().into()).unwrap()));
+    long_texts().for_each(|text| drop(fields::details(text.as_str().into()).unwrap()));
+    fields::title(task.title.into()).unwrap();
+    fields::description(task.description.unwrap_or_default().into()).unwrap();
+    fields::labels(task.labels.into()).unwrap();
+    fields::paths(task.paths.into()).unwrap();
+}
