@@ -146,17 +146,17 @@ impl GetFileContents {
 
 impl Part {
     fn new(bytes: Vec<u8>, offset: usize, size: usize) -> Self {
+        // A short part is the last whatever `size` says, or a wrong size would keep the caller asking for ever.
+        let has_more = bytes.len() == PART_BYTES && offset + PART_BYTES < size;
         let text = match str::from_utf8(&bytes) {
             // The part ends inside a character, which the next one starts with.
-            Err(error) if error.error_len().is_none() && offset + bytes.len() < size => {
-                str::from_utf8(&bytes[..error.valid_up_to()]).ok()
-            }
+            Err(error) if error.error_len().is_none() && has_more => str::from_utf8(&bytes[..error.valid_up_to()]).ok(),
             whole => whole.ok(),
         };
         let (encoding, content, length) = match text.filter(|text| !text.contains('\0')) {
             Some(text) => (Encoding::Utf8, text.to_owned(), text.len()),
             None => (Encoding::Base64, BASE64_STANDARD.encode(&bytes), bytes.len()),
         };
-        Self { encoding, content, next_offset: Some(offset + length).filter(|end| *end < size) }
+        Self { encoding, content, next_offset: has_more.then_some(offset + length) }
     }
 }

@@ -142,3 +142,19 @@ async fn bad_arguments_are_named_and_store_nothing() {
             .ends_with("\"ab\" added successfully.\nWarning: a NUL character was dropped.")
     );
 }
+
+#[tokio::test]
+async fn the_python_servers_file_is_carried_over() {
+    let (app, client) = start().await;
+    let (created, completed) = ("2026-03-01T09:30:00.000001+00:00", "2026-03-02T18:00:00.123456+00:00");
+    let file = json!([
+        {"id": 1, "title": "Buy milk", "priority": "high", "status": "done", "created_at": created, "completed_at": completed},
+        {"id": 2, "title": "Walk", "priority": "low", "status": "pending", "created_at": created, "completed_at": null},
+    ]);
+    app.write("tasks.json", format!("{file:#}"));
+    app.cli(["import", "tasks.json"]).await.ok();
+    let table = client.text("list_tasks", json!({})).await;
+    assert!(table.ends_with("   1  done      high     Buy milk\n   2  pending   low      Walk"), "{table}");
+    assert!(client.text("complete_task", json!({"task_id": 1})).await.ends_with(completed));
+    assert_eq!(client.call("mcp-tasks-list", json!({})).await["tasks"][1]["createdAt"], "2026-03-01T09:30:00.000001Z");
+}

@@ -120,3 +120,19 @@ async fn the_token_reaches_no_reply_log_or_other_host() {
     let logs = format!("{} {}", server.process.log(), json!(app.audit_log()));
     assert!(logs.contains("commit_changes") && !logs.contains(TOKEN));
 }
+
+#[tokio::test]
+async fn a_connection_that_breaks_is_an_outage_and_the_next_call_works() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let github = GitHub::start(Repository::sample());
+    let target = url::Url::parse(&github.url).unwrap().socket_addrs(|| None).unwrap()[0];
+    let url = github.url.replace(&target.to_string(), &listener.local_addr().unwrap().to_string());
+    tokio::spawn(async move {
+        drop(listener.accept().await?);
+        let (mut client, _) = listener.accept().await?;
+        tokio::io::copy_bidirectional(&mut client, &mut tokio::net::TcpStream::connect(target).await?).await
+    });
+    let server = app_on(&github).await.with_env("GITHUB_API_URL", url).stdio().await;
+    assert!(server.refused("get_repo_info", shop(json!({})), "UNAVAILABLE").await.contains("Check the network"));
+    assert_eq!(server.call("get_repo_info", shop(json!({}))).await["name"], "shop");
+}

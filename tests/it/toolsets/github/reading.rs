@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::repository::{FILE, Repository};
-use super::{shop, start};
+use super::{routes, shop, start};
 use crate::harness::Tools;
 
 fn column(items: &Value, name: &str) -> Value {
@@ -118,4 +118,16 @@ async fn a_folder_that_github_cuts_is_marked() {
     repository.push("main", "Many", &names.iter().map(|name| (name.as_str(), FILE, &b""[..])).collect::<Vec<_>>());
     let (_github, _app, client) = start(repository).await;
     assert_eq!(client.call("get_file_contents", shop(json!({"path": "many"}))).await["truncated"], true);
+}
+
+#[tokio::test]
+async fn content_that_is_shorter_than_its_stated_size_has_no_next_part() {
+    let (github, _app, client) = start(Repository::sample()).await;
+    github.before_next("GET", |repository, request| {
+        let mut reply = routes::answer(repository, request)?;
+        reply.body.as_mut().ok()?["size"] = 5_000_000.into();
+        Some(reply)
+    });
+    let file = client.call("get_file_contents", shop(json!({"path": "README.md"}))).await;
+    assert_eq!((&file["content"], &file["nextOffset"]), (&json!("# Shop\n"), &Value::Null));
 }
