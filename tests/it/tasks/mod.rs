@@ -9,6 +9,7 @@ mod finding;
 mod fleet;
 mod invariants;
 mod jobs;
+mod known_faults;
 mod leases;
 mod reference;
 
