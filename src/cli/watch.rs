@@ -44,6 +44,7 @@ impl WatchCommand {
         let mut feed = app.events.subscribe(Arc::new(viewer)).await;
         app.follow_changes();
         let mut narrator = Narrator { store: &app.store, project, tenths: HashMap::new() };
+        let mut told = Vec::new();
         loop {
             let event = &feed.next().await.event;
             let lines = if self.json {
@@ -51,8 +52,13 @@ impl WatchCommand {
             } else {
                 let time = Utc::now().with_timezone(&app.settings.timezone).format("%H:%M:%S");
                 let lines = narrator.tell(event).await.unwrap_or_else(|error| vec![format!("{}: {error}", event.name)]);
+                // During an outage, each attempt to reconnect would say the same again.
+                if lines == told && event.data["action"].is_null() {
+                    continue;
+                }
+                told = lines;
                 // Agents wrote this text, and it must not drive the terminal.
-                lines.iter().map(|line| format!("{time}  {}", output::line(line))).collect()
+                told.iter().map(|line| format!("{time}  {}", output::line(line))).collect()
             };
             match lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}")) {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),

@@ -69,7 +69,7 @@ function draw() {
     h("p.nothing", null, `and ${number(count - tasks.length)} more`);
   const content = shown?.columns
     ? [header(shown), board(shown.columns, { selected: taskId, more })]
-    : h("p.nothing", null, "Loading…");
+    : !fault && h("p.nothing", null, shown && !state.canCall ? "This view has no cards to show." : "Loading…");
   render(
     root,
     h(
