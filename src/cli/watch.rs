@@ -162,7 +162,7 @@ impl Narrator<'_> {
         let Some(Job { report: Some(report), tasks_per_second, .. }) = self.store.job(job_id).await? else {
             return Ok(Vec::new());
         };
-        let name = report["name"].as_str().unwrap_or("a file");
+        let name = report["file"].as_str().unwrap_or("a file");
         let rate = tasks_per_second.filter(|_| tenth > 0).map(|rate| format!(", {rate} a second")).unwrap_or_default();
         Ok(vec![format!("import of {name} is {status}: {message}{rate}")])
     }

@@ -119,7 +119,7 @@ interface Overdue {
 }
 
 interface FileReport {
-  name?: string;
+  file?: string;
   skipped?: Record<string, number>;
   warnings?: string[];
 }

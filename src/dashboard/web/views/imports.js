@@ -58,7 +58,7 @@ function figures({ status, totalTasks, processedTasks, durationMs, tasksPerSecon
 /** @param {Job} job */
 function entry(job) {
   const { jobId, status, report = {} } = job;
-  const name = report.name ?? "a file";
+  const name = report.file ?? "a file";
   const [state, look] = STATES[status];
   const isRunning = status === "RUNNING" || status === "PENDING";
   const isComplete = status === "COMPLETED";
