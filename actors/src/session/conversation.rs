@@ -65,7 +65,11 @@ impl Conversation {
     /// Stores `change` for other replicas, then applies it here.
     pub async fn change(&self, change: SessionChange) -> Result<(), ToolError> {
         if let Some((id, store)) = &self.shared {
-            store.save(*id, &change).await?;
+            match store.save(*id, &change).await {
+                // Some clients set the level as they connect, and must get through while the store is down.
+                Err(_) if matches!(change, SessionChange::LogLevel(_)) => {}
+                saved => saved?,
+            }
         }
         let mut state = self.state();
         match change {

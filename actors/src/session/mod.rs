@@ -10,6 +10,7 @@ mod store;
 mod subscriptions;
 mod turns;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use actix::{Actor, Addr, Context, Handler};
@@ -29,7 +30,7 @@ use crate::router::Route;
 use crate::{Principal, Transport};
 
 /// The most unanswered messages on one stream.
-const WINDOW: usize = 256;
+const WINDOW: usize = 64;
 /// The most calls of one batch that run at once.
 const BATCH_CONCURRENCY: usize = 16;
 
@@ -139,7 +140,7 @@ impl Session {
     fn start(&mut self, entry: Entry, peer: Peer, slot: Slot) {
         let step = self.accept(entry, &peer, &slot, peer.channel == Channel::Stream);
         actix::spawn(async move {
-            peer.respond(step.finish(&peer)).await;
+            peer.respond(step.finish(&peer, || false)).await;
             drop(slot);
         });
     }
@@ -183,7 +184,7 @@ fn batched(entry: Entry) -> Entry {
 }
 
 impl Step {
-    async fn finish(self, peer: &Peer) -> Option<Outgoing> {
+    async fn finish(self, peer: &Peer, is_batch_full: impl Fn() -> bool) -> Option<Outgoing> {
         let (request, revision, turn, in_flight) = match self {
             Self::Run { request, revision, turn, in_flight } => (request, revision, turn, in_flight),
             Self::Done(answer) => return answer,
@@ -192,6 +193,10 @@ impl Step {
         let (id, cancelled) = (request.id.clone(), &in_flight.cancelled);
         if cancelled.is_cancelled() {
             return None;
+        }
+        if is_batch_full() {
+            let reason = format!("not run, as this batch's answers exceed {} MiB.", MAX_MESSAGE_BYTES >> 20);
+            return Some(Outgoing::failure(Some(&id?), &RpcError::invalid_request(reason), revision));
         }
         // Only in an HTTP session does a lost connection not mean that the client has given up.
         let outlives_connection = peer.channel != Channel::Stream && peer.conversation.label.is_some();
@@ -207,16 +212,9 @@ impl Step {
 }
 
 async fn answer_batch(steps: Vec<Step>, peer: &Peer) -> Option<Outgoing> {
-    let bytes = std::cell::Cell::new(0);
-    let answers = stream::iter(steps).map(|step| match step {
-        Step::Run { request, revision, .. } if bytes.get() > MAX_MESSAGE_BYTES => {
-            let reason = format!("not run, as this batch's answers exceed {} MiB.", MAX_MESSAGE_BYTES >> 20);
-            let refusal = |id| Outgoing::failure(Some(&id), &RpcError::invalid_request(reason), revision);
-            Step::Done(request.id.map(refusal)).finish(peer)
-        }
-        step => step.finish(peer),
-    });
-    let mut answers = answers.buffered(BATCH_CONCURRENCY);
+    let bytes = Cell::new(0);
+    let is_full = || bytes.get() > MAX_MESSAGE_BYTES;
+    let mut answers = stream::iter(steps).map(|step| step.finish(peer, is_full)).buffered(BATCH_CONCURRENCY);
     let mut json = String::new();
     while let Some(answer) = answers.next().await {
         if let Some(answer) = answer {

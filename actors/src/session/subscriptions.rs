@@ -81,7 +81,7 @@ impl Exchange<'_> {
         acknowledgement["notifications"] = granted;
         peer.outbox.notify("notifications/subscriptions/acknowledged", &acknowledgement).await;
         let select = |change: Option<&ResourceChange>| peer.concerned(&uris, change);
-        peer.forward(changes, select, tagged, self.cancelled).await;
+        peer.forward(Vec::new(), changes, select, tagged, self.cancelled).await;
         Ok(Members::empty().with_meta(SUBSCRIPTION_ID, id))
     }
 }
@@ -94,10 +94,12 @@ impl Peer {
             earlier.cancel();
         }
         let changes = self.route.server.events().resource_changes();
+        // Whatever it followed before may have changed while it had no stream.
+        let missed = self.concerned(&self.conversation.state().subscriptions, None);
         actix::spawn(async move {
             let select =
                 |change: Option<&ResourceChange>| self.concerned(&self.conversation.state().subscriptions, change);
-            self.forward(changes, select, json!({}), &replaced).await;
+            self.forward(missed, changes, select, json!({}), &replaced).await;
         });
     }
 
@@ -108,6 +110,7 @@ impl Peer {
 
     async fn forward(
         &self,
+        mut due: Vec<String>,
         mut changes: Reader<ResourceChange>,
         select: impl Fn(Option<&ResourceChange>) -> Vec<String>,
         mut params: Value,
@@ -115,10 +118,11 @@ impl Peer {
     ) {
         let relay = async {
             loop {
-                for uri in select(changes.next().await.ok().as_deref()) {
+                for uri in due {
                     params["uri"] = uri.into();
                     self.outbox.notify("notifications/resources/updated", &params).await;
                 }
+                due = select(changes.next().await.ok().as_deref());
             }
         };
         tokio::select! {

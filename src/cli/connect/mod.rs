@@ -17,7 +17,7 @@ use self::clients::KEY_VARIABLE;
 pub use self::config::Config;
 use self::launch::Launch;
 use super::output;
-use crate::settings::{Settings, SettingsArgs};
+use crate::settings::{Database, Settings, SettingsArgs};
 
 const PROGRAM: &str = env!("CARGO_PKG_NAME");
 /// The keys that say how a server is reached. Those that a new entry lacks are removed from an old one.
@@ -73,6 +73,10 @@ impl ConnectCommand {
                 write_secrets = Some(launch.keep_secrets_in(file)?);
             }
             notes.extend((!follows_folder).then(|| format!("It works in the project `{}`.", settings.project)));
+            notes.push(match &settings.database {
+                Database::Private(_) => "It uses the private database.".to_owned(),
+                Database::Configured { server, .. } => format!("It uses {server}."),
+            });
             launch.entry(self.client)?
         };
 

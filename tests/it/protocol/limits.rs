@@ -45,6 +45,16 @@ async fn nesting_and_batches_are_allowed_up_to_their_limits() {
 }
 
 #[tokio::test]
+async fn a_batch_stops_running_when_its_answers_are_too_large() {
+    let rig = Rig::start().await;
+    let batch: Value = (0..100).map(|id| request(id, "tools/call", tool("write", json!({"act": "bulge"})))).collect();
+    let answers = rig.http.post("/mcp").json(&batch).send().await.unwrap().text().await.unwrap();
+    let ran = metric(&rig.http, r#"mcp_calls_total{tool="write",outcome="OK"}"#).await as usize;
+    assert!((64..=80).contains(&ran), "{ran}");
+    assert_eq!(answers[MAX_MESSAGE_BYTES..].matches("not run").count(), 100 - ran);
+}
+
+#[tokio::test]
 async fn a_body_that_is_too_large_is_refused_before_it_is_sent() {
     let rig = Rig::start().await;
     let mut status = String::new();

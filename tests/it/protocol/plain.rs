@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::wire::{answer, metric, notification, request, tool};
+use super::wire::{Session, answer, metric, notification, request, tool};
 use crate::harness::{ADMIN_KEY, App, Tools};
 
 #[tokio::test]
@@ -80,7 +80,9 @@ async fn health_needs_no_key_and_the_rest_does() {
     database.cut();
     assert_eq!(answer(keyless.get("/ready")).await, (503, json!({"status": "DOWN"})));
     assert_eq!(answer(keyless.get("/health")).await.0, 200);
-    http.refused("mcp-tasks-summary", json!({}), "UNAVAILABLE").await;
+    let session = Session::open(&http, "2025-11-25").await;
+    session.result("logging/setLevel", json!({"level": "info"})).await;
+    session.refused("mcp-tasks-summary", json!({}), "UNAVAILABLE").await;
 }
 
 #[tokio::test]

@@ -20,6 +20,8 @@ enum Act {
     Hold,
     /// Waits until it is told to stop.
     Wait,
+    /// Answers with a mebibyte.
+    Bulge,
     /// Reports progress and logs.
     Talk,
 }
@@ -49,6 +51,7 @@ impl<const WRITES: bool> Tool for Actor<WRITES> {
         let trace = |step: &str| _ = self.trace.send(format!("{tag} {step}"));
         match act {
             Act::Echo => trace("ran"),
+            Act::Bulge => return Ok(Text("x".repeat(1 << 20))),
             Act::Panic => panic!("a secret of the server"),
             Act::Hold => {
                 trace("holds");

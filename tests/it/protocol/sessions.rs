@@ -66,6 +66,7 @@ async fn a_session_and_its_subscriptions_survive_a_restart() {
 
     let second = app.http().await;
     let mut updates = kept.at(&second).notifications().await;
+    assert_eq!(next_update(&mut updates).await, "task://all", "it may have changed meanwhile");
     let created = kept.at(&second).result("tools/call", tool("mcp-tasks", json!({"tasks": [{"title": "a"}]}))).await;
     assert!(created["isError"] == false && created.get("structuredContent").is_none(), "{created}");
     assert_eq!(next_update(&mut updates).await, "task://all");
