@@ -12,6 +12,9 @@ use serde_json::value::RawValue;
 use crate::ToolError;
 use crate::error::{describe, excerpt, suggestion};
 
+/// Decoded, a list of short texts takes fifteen times its size.
+const MAX_PLAIN_LIST_BYTES: usize = 1 << 20;
+
 /// `json` is valid JSON text.
 pub(crate) fn decode<T: DeserializeOwned>(json: &str, schema: &Value) -> Result<T, ToolError> {
     let unquoted = serde_json::from_str::<String>(if json.starts_with('"') { json } else { "" }).ok();
@@ -35,18 +38,25 @@ pub(crate) fn decode<T: DeserializeOwned>(json: &str, schema: &Value) -> Result<
     })
 }
 
-/// Refuses an unknown argument. Returns new text if some argument means "not given".
+/// Refuses an unknown or oversized argument. Returns new text if some argument means "not given".
 fn tidy(json: &str, schema: &Value) -> Result<Option<String>, ToolError> {
     let is_closed = schema["additionalProperties"] == false;
-    let (mut unknown, mut has_blank) = (None, false);
+    let (mut unknown, mut oversized, mut has_blank) = (None, None, false);
     let is_object = each_member(json, |name, value| {
         has_blank |= is_blank(name, value, schema);
+        let item_type = || schema["properties"][name]["items"]["type"].as_str();
+        if value.len() > MAX_PLAIN_LIST_BYTES && matches!(item_type(), Some("string" | "integer")) {
+            oversized = Some(excerpt(name));
+        }
         if is_closed && unknown.is_none() && schema["properties"].get(name).is_none() {
             unknown = Some(excerpt(name));
         }
     });
     if !is_object {
         return Err(ToolError::validation(format!("The arguments must be a JSON object, not {}.", excerpt(json))));
+    }
+    if let Some(name) = oversized {
+        return Err(ToolError::validation(format!("`{name}` is over the limit of 1 MiB for such a list. Send fewer.")));
     }
     if let Some(name) = unknown {
         let known: Vec<_> = schema["properties"].as_object().into_iter().flatten().map(|(key, _)| &**key).collect();
@@ -233,6 +243,7 @@ mod tests {
             ),
             (json!({ "title": "a", "ids": ["many"] }), "Invalid `ids[0]`: expected a whole number, not \"many\"."),
             (json!({ "title": [] }), "Invalid `title`: expected a string, not a list."),
+            (json!({ "title": "a", "labels": vec!["a"; 300_000] }), "`labels` is over the limit of 1 MiB"),
             (json!([1]), "The arguments must be a JSON object"),
         ] {
             let message = decoded(arguments).unwrap_err();

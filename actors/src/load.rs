@@ -24,7 +24,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { calls: 2048, waiting_calls: 10_000, streams: 10_000, request_bytes: 256 << 20 }
+        Self { calls: 2048, waiting_calls: 10_000, streams: 10_000, request_bytes: 128 << 20 }
     }
 }
 

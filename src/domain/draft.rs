@@ -13,6 +13,7 @@ use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
+use super::bounded::Bounded;
 use super::task::{Links, NewTask, Priority, Status};
 use super::text::{counted, head, nearest};
 use super::{fields, limits};
@@ -57,6 +58,8 @@ pub const WRITABLE: &[&str] = &[
 pub trait Fields: Default {
     /// Its own names, besides [`WRITABLE`] and [`READ_ONLY`].
     const EXTRA: &[&str];
+    /// Those whose values may have any number of entries.
+    const UNBOUNDED: &[&str] = &[];
 
     /// Takes a given value. `Ok(false)` means that there is no such field.
     fn set(&mut self, name: &str, value: Value) -> Result<bool, String>;
@@ -148,7 +151,8 @@ impl<'de, T: Fields> Visitor<'de> for ObjectVisitor<T> {
         let mut read = Read::<T>::default();
         let (mut was_read_back, mut ignored) = (false, None);
         while let Some(Name(name)) = object.next_key()? {
-            let value: Value = object.next_value()?;
+            let value: Value =
+                if T::UNBOUNDED.contains(&&*name) { object.next_value()? } else { object.next_value::<Bounded>()?.0 };
             was_read_back |= name == "version";
             let is_lost = |_: &&str| fields::is_given(&value) && value != json!([]) && !T::EXTRA.contains(&&*name);
             ignored = ignored.or(unwritable(&name).filter(is_lost));

@@ -6,6 +6,7 @@ use chrono::NaiveDate;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::bounded::{Bounded, KEPT_ENTRIES};
 use super::text::{head, quoted};
 use super::{limits, recurrence};
 
@@ -121,17 +122,18 @@ pub fn whole_number<T: std::str::FromStr>(value: Value) -> Checked<T> {
 pub fn list(value: Value, most: usize, chars: usize) -> Checked<Vec<String>> {
     let items = match value {
         Value::Array(items) => items,
-        Value::String(text) => match serde_json::from_str::<Vec<Value>>(&text) {
-            Ok(mut items) => {
+        Value::String(text) => match serde_json::from_str(&text) {
+            Ok(Bounded(Value::Array(mut items))) => {
                 items.iter_mut().for_each(|item| _ = drop_nul(item));
                 items
             }
-            Err(_) => vec![Value::String(text)],
+            _ => vec![Value::String(text)],
         },
         only => vec![only],
     };
     if items.len() > most {
-        return Err(format!("{} entries, over the limit of {most}", items.len()));
+        let or_more = if items.len() == KEPT_ENTRIES { " or more" } else { "" };
+        return Err(format!("{}{or_more} entries, over the limit of {most}", items.len()));
     }
     let mut texts: Vec<String> =
         items.into_iter().filter(is_given).map(|item| at_most(text(item)?, chars, "")).try_collect()?;

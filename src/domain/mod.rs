@@ -1,5 +1,6 @@
 //! Tasks, jobs and their rules. Knows no SQL, file or transport.
 
+mod bounded;
 pub mod cursor;
 pub mod draft;
 pub mod escape;

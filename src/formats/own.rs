@@ -61,6 +61,7 @@ pub struct Filed {
 
 impl Fields for Filed {
     const EXTRA: &[&str] = &["key", "id", "notes", "deleted", "backup"];
+    const UNBOUNDED: &[&str] = &["notes", "backup"];
 
     fn set(&mut self, name: &str, value: Value) -> Result<bool, String> {
         let task = &mut self.draft.task;

@@ -19,7 +19,7 @@ const MESSAGE_BYTES: usize = 64 << 20;
 const FILE_BYTES: u64 = 1 << 30;
 const FILE_TASKS: usize = 5_000_000;
 
-/// An allocation past the cap ends it.
+/// An allocation past the cap ends it. The cap also counts what is reserved and never touched.
 struct Capped {
     app: App,
     server: Http,
@@ -29,7 +29,7 @@ struct Capped {
 impl Capped {
     async fn start() -> Self {
         let app = App::unmigrated().await.with_env("MCP_RATE_LIMITS", "*=off");
-        let cap_kib = number_from_env("CAP_MIB", 512) * 1024;
+        let cap_kib = number_from_env("CAP_MIB", 1024) * 1024;
         let mut command = app.program("sh");
         command.args(["-c", &format!(r#"ulimit -d {cap_kib}; exec "$0" serve --port 0"#)]).arg(binary());
         Self { server: Http::start(app.clone(), command).await, app, since: Instant::now() }
@@ -116,6 +116,11 @@ async fn messages() {
         ("mcp-tasks", r#"{"tasks":[{"title":"x","labels":[@]}]}"#, r#""a""#),
         ("mcp-tasks", r#"{"tasks":[{"title":"x","blockedBy":[@]}]}"#, "1"),
         ("mcp-tasks", r#"{"tasks":[{"title":[@]}]}"#, "[]"),
+        (
+            "mcp-tasks",
+            r#"{"tasks":[@]}"#,
+            &json!({"title": "x", "blockedBy": Vec::from_iter(9_000..10_000)}).to_string(),
+        ),
         ("mcp-tasks-get", r#"{"ids":[@]}"#, "1"),
         ("mcp-tasks-delete", r#"{"ids":[@]}"#, "1"),
         ("mcp-tasks-update", r#"{"updates":[@]}"#, r#"{"id":1}"#),
@@ -126,7 +131,7 @@ async fn messages() {
     ] {
         let answer = capped.post(filled(tool, arguments, item, MESSAGE_BYTES)).await;
         assert!(answer.len() < 10_000 && answer.contains("VALIDATION_ERROR"), "{tool} {arguments}: {answer:.500}");
-        capped.survived(&format!("64 MiB of {item} in {tool} {arguments}")).await;
+        capped.survived(&format!("64 MiB of {item:.20} in {tool} {arguments}")).await;
     }
 }
 
