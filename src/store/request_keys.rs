@@ -66,6 +66,8 @@ impl RequestKey {
     }
 
     /// Takes the key for `tx`, or waits for whoever has it and returns their result.
+    ///
+    /// Commit before passing that on: after a crash, the first write may be one that no synchronous standby has yet.
     pub async fn recall(&self, tx: &Conn) -> Result<Option<Box<RawValue>>> {
         let take = "INSERT INTO mcp_tasks.request_keys AS k (project, key, fingerprint) VALUES ($1, $2, $3)
                     ON CONFLICT (project, key) DO UPDATE SET result = k.result RETURNING fingerprint, result";

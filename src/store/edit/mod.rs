@@ -73,6 +73,7 @@ impl Store {
         if let Some(key) = &key
             && let Some(first) = key.recall(&tx).await?
         {
+            tx.commit().await?;
             return Ok(Once::Repeat(first));
         }
         let now = tx.one("SELECT clock_timestamp()", &[]).await?.get(0);

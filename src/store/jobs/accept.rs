@@ -135,7 +135,8 @@ impl Store {
         if let Some(key) = &key
             && let Some(first) = key.recall(&tx).await?
         {
-            return read_job(&tx, serde_json::from_str(first.get()).map_err(ToolError::internal)?).await;
+            let conn = tx.commit_and_keep().await?;
+            return read_job(&conn, serde_json::from_str(first.get()).map_err(ToolError::internal)?).await;
         }
         let (id, total) = (Uuid::now_v7(), staging.len() as i64);
         // The slow part comes first, so that no lock is held through it.
