@@ -20,7 +20,7 @@ SUBSCRIBERS = 1_000
 
 
 def pgbench(place: Site, script: str) -> float:
-    (place.folder / "script.sql").write_text(script)
+    (place.folder / "script.sql").write_text(f"{script};\n")
     report = place.run("pgbench", "-n", "-M", "prepared", "-c16", "-j2", f"-T{SECONDS}", "-f", "script.sql", place.url)
     return float(re.findall(r"tps = ([\d.]+)", report)[0])
 

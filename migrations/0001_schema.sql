@@ -68,10 +68,11 @@ CREATE TABLE mcp_tasks.tasks (
 
 CREATE INDEX tasks_ready ON mcp_tasks.tasks (project, priority, coalesce(due_date, 'infinity'), id)
     WHERE status = 0 AND NOT blocked AND NOT waiting AND NOT needs_input;
--- The conditions on id and changed_at hold for every row. They keep a plan made for an empty table
--- from using these indexes in place of the primary key.
+-- The condition on id holds for every row. It keeps a plan made for an empty table from using
+-- this index in place of the primary key.
 CREATE INDEX tasks_by_status ON mcp_tasks.tasks (project, status, id) WHERE id > 0;
-CREATE INDEX tasks_by_change ON mcp_tasks.tasks (project, changed_at, id) WHERE changed_at > '-infinity';
+-- The others are found through `arrivals`.
+CREATE INDEX tasks_by_change ON mcp_tasks.tasks (project, changed_at, id) WHERE version > 1;
 CREATE INDEX tasks_by_parent ON mcp_tasks.tasks (parent, project, status) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_due_date ON mcp_tasks.tasks (project, status, due_date) WHERE due_date IS NOT NULL;
 -- A statement that adds the same 0 can use this index alone, and never tasks_by_status in its place.
@@ -84,6 +85,16 @@ CREATE INDEX tasks_needing_input ON mcp_tasks.tasks (project, id) WHERE needs_in
 ALTER TABLE mcp_tasks.tasks
     ALTER title SET STATISTICS 0, ALTER description SET STATISTICS 0, ALTER details SET STATISTICS 0,
     ALTER paths SET STATISTICS 0, ALTER blocked_by SET STATISTICS 0, ALTER external_id SET STATISTICS 0;
+
+-- The ids among which one transaction created tasks, and the changed_at that it gave them. A row
+-- for thousands of tasks loads much faster than an index entry for each.
+CREATE TABLE mcp_tasks.arrivals (
+    project  bigint NOT NULL,
+    at       timestamptz NOT NULL,
+    first_id bigint NOT NULL,
+    last_id  bigint NOT NULL,
+    PRIMARY KEY (project, at, first_id)
+);
 
 -- Apart from the others, so that no query has to filter them out.
 CREATE TABLE mcp_tasks.deleted_tasks (LIKE mcp_tasks.tasks INCLUDING DEFAULTS, PRIMARY KEY (project, id));

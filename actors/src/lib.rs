@@ -48,6 +48,7 @@ mod content;
 mod correlation;
 mod error;
 mod events;
+pub mod group;
 pub mod http;
 mod load;
 mod outbox;

@@ -10,7 +10,7 @@ use tokio::sync::{broadcast, mpsc};
 use super::Result;
 use super::db::{Conn, Db, Signal};
 use crate::domain::project::Project;
-use crate::domain::task::{Status, TaskId};
+use crate::domain::task::{Status, TaskId, Time};
 
 const CHANNEL: &str = "mcp_tasks";
 const JOBS_PAYLOAD: &str = "jobs";
@@ -76,6 +76,7 @@ pub struct Tally {
     touched: Vec<TaskId>,
     touched_count: usize,
     unindexed: Vec<Range<TaskId>>,
+    arrived: Option<(Time, Range<TaskId>)>,
 }
 
 impl Tally {
@@ -95,10 +96,17 @@ impl Tally {
         }
     }
 
-    pub fn created(&mut self, ids: Range<TaskId>, counts: Counts) {
+    /// New tasks lie among `ids`. All that one transaction creates have the same `changed_at`.
+    pub fn arrived(&mut self, ids: Range<TaskId>, changed_at: Time) {
+        let (_, all) = self.arrived.get_or_insert((changed_at, ids.clone()));
+        *all = all.start.min(ids.start)..all.end.max(ids.end);
+        self.index_later(ids);
+    }
+
+    pub fn created(&mut self, ids: Range<TaskId>, changed_at: Time, counts: Counts) {
         self.counts.add_all(counts);
         self.touch(ids.clone());
-        self.index_later(ids);
+        self.arrived(ids, changed_at);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -127,27 +135,18 @@ impl Tally {
                     cancelled = c.cancelled + $7, revision = c.revision + 1
             ), queued AS (
                 INSERT INTO mcp_tasks.search_backlog SELECT $1, * FROM unnest($8::bigint[], $9::bigint[])
+            ), arrived AS (
+                INSERT INTO mcp_tasks.arrivals SELECT $1, $12, $13, $14 - 1 WHERE $12 IS NOT NULL
             )
             SELECT pg_notify($10, $11)";
         let ([todo, in_progress, done, cancelled], name) = (self.counts.0, &*project.name);
         let news = serde_json::to_string(&news).expect("plain data");
-        tx.execute(
-            sql,
-            &[
-                &project.key,
-                &name,
-                &holds_project_lock,
-                &todo,
-                &in_progress,
-                &done,
-                &cancelled,
-                &firsts,
-                &lasts,
-                &CHANNEL,
-                &news,
-            ],
-        )
-        .await?;
+        let (arrived_at, arrived) = self.arrived.map_or((None, 0..0), |(at, ids)| (Some(at), ids));
+        #[rustfmt::skip]
+        tx.execute(sql, &[
+            &project.key, &name, &holds_project_lock, &todo, &in_progress, &done, &cancelled, &firsts, &lasts,
+            &CHANNEL, &news, &arrived_at, &arrived.start, &arrived.end,
+        ]).await?;
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use mcp_actors::writer::GroupWrite;
+use mcp_actors::group::GroupWork;
 use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
@@ -76,7 +76,7 @@ impl NewTasks {
         load.add(&self.batch, &self.links, &place);
         let ids = first_id..first_id + self.batch.len() as TaskId;
         tally.action = "created";
-        tally.created(ids.clone(), self.batch.counts);
+        tally.created(ids.clone(), now, self.batch.counts);
         ids
     }
 
@@ -106,18 +106,18 @@ impl Store {
             return self.inserts.submit(tasks).await.map(Once::First);
         }
         let alone = PlainInserts(self.db.clone());
-        self.writers.run(async move { Ok(Once::First(alone.write(&[tasks]).await?.remove(0))) }).await
+        self.writers.run(async move { Ok(Once::First(alone.run(&[tasks]).await?.remove(0))) }).await
     }
 }
 
 /// Calls that touch no stored task, and so need no project's lock.
 pub struct PlainInserts(pub Db);
 
-impl GroupWrite for PlainInserts {
+impl GroupWork for PlainInserts {
     type Item = NewTasks;
     type Receipt = Created;
 
-    async fn write(&self, calls: &[NewTasks]) -> Result<Vec<Created>> {
+    async fn run(&self, calls: &[NewTasks]) -> Result<Vec<Created>> {
         let tx = self.0.conn().await?.begin().await?;
         let (mut next_id, now) = reserve_ids(&tx, calls.iter().map(|call| call.batch.len()).sum()).await?;
         let (mut load, mut tallies) = (Load::default(), BTreeMap::<&Project, (Tally, &str)>::new());

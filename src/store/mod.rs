@@ -35,7 +35,8 @@ use std::time::Duration;
 
 use chrono::{NaiveDate, Utc};
 use mcp_actors::ToolError;
-use mcp_actors::writer::{GroupCommit, WriterPool};
+use mcp_actors::group::Grouped;
+use mcp_actors::writer::WriterPool;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -43,6 +44,7 @@ use self::changes::Changes;
 use self::claims::leases::Leases;
 use self::create::PlainInserts;
 use self::db::Db;
+use self::get::Lookups;
 use crate::domain::project::Project;
 
 pub type Result<T, E = ToolError> = std::result::Result<T, E>;
@@ -71,7 +73,8 @@ pub struct Store {
     pub writers: WriterPool,
     pub changes: Changes,
     pub leases: Leases,
-    inserts: GroupCommit<PlainInserts>,
+    inserts: Grouped<PlainInserts>,
+    lookups: Grouped<Lookups>,
     timezone: chrono_tz::Tz,
     /// Tells this process's job supervisor that there is work.
     pub job_wakes: Notify,
@@ -84,7 +87,8 @@ impl Store {
         Self {
             changes: Changes::new(db.clone()),
             leases: Leases::new(lease),
-            inserts: GroupCommit::start(PlainInserts(db.clone()), writers.clone()),
+            inserts: Grouped::start(PlainInserts(db.clone()), Some(writers.clone())),
+            lookups: Grouped::start(Lookups(db.clone()), None),
             db,
             writers,
             timezone,

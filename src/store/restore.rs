@@ -102,7 +102,7 @@ impl Restoration {
         }
         for run in tasks.chunk_by(|one, next| one.project == next.project && one.id < next.id) {
             let tally = self.tallies.entry(run[0].project.clone()).or_default();
-            tally.index_later(run[0].id..run[run.len() - 1].id + 1);
+            tally.arrived(run[0].id..run[run.len() - 1].id + 1, self.now);
             for placed in run.iter().filter(|placed| !placed.is_deleted) {
                 tally.counts.add(placed.task.status, 1);
                 tally.touch(placed.id..placed.id + 1);

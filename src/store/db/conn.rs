@@ -33,8 +33,8 @@ type Params<'a> = &'a [&'a dyn Param];
 
 enum Cached {
     Prepared(Statement),
-    SeenBefore,
-    No,
+    NotYet,
+    Never,
 }
 
 impl Conn {
@@ -119,7 +119,7 @@ impl Conn {
         Ok(Tx(self))
     }
 
-    /// Always one round trip: a statement is prepared alongside its second run, for the third.
+    /// Always one round trip: a statement is prepared alongside its first run, for the later ones.
     async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Vec<Row>, u64), DbError> {
         let client = &self.session().client;
         let typed = || params.iter().map(|param| (param.as_sql(), param.sql_type())).collect::<Vec<_>>();
@@ -130,19 +130,19 @@ impl Conn {
                     let values: Vec<_> = params.iter().map(|param| param.as_sql()).collect();
                     collect(client.query_raw(&statement, values).await?).await
                 }
-                Cached::SeenBefore => {
+                Cached::NotYet => {
                     let types: Vec<_> = params.iter().map(|param| param.sql_type()).collect();
                     let (outcome, prepared) = futures_util::join!(unprepared, client.prepare_typed(sql, &types));
                     let outcome = outcome?;
                     match prepared {
-                        Ok(statement) => drop(self.session().statements.lock().insert(sql.into(), Some(statement))),
+                        Ok(statement) => drop(self.session().statements.lock().insert(sql.into(), statement)),
                         // Outside a transaction the statement is committed, whatever came after it.
                         Err(error) if self.in_transaction => return Err(error),
                         Err(_) => {}
                     }
                     Ok(outcome)
                 }
-                Cached::No => unprepared.await,
+                Cached::Never => unprepared.await,
             }
         })
         .await
@@ -150,20 +150,18 @@ impl Conn {
 
     fn cached(&self, sql: &str, params: Params<'_>) -> Cached {
         if !self.is_direct() {
-            return Cached::No;
+            return Cached::Never;
         }
         let mut statements = self.session().statements.lock();
         match statements.get(sql) {
-            Some(Some(statement)) if statement.params().iter().cloned().eq(params.iter().map(|p| p.sql_type())) => {
+            Some(statement) if statement.params().iter().cloned().eq(params.iter().map(|p| p.sql_type())) => {
                 Cached::Prepared(statement.clone())
             }
-            Some(_) => Cached::SeenBefore,
-            None => {
+            _ => {
                 if statements.len() >= MAX_CACHED_STATEMENTS {
                     statements.clear();
                 }
-                statements.insert(sql.into(), None);
-                Cached::No
+                Cached::NotYet
             }
         }
     }

@@ -25,8 +25,8 @@ pub(super) struct Session {
     pub direct: bool,
     /// The server's default would acknowledge commits before they are on disk.
     pub needs_synchronous_commit: bool,
-    /// By text. `None` has been run once, and is prepared when it comes again.
-    pub statements: Mutex<HashMap<Box<str>, Option<Statement>>>,
+    /// By text.
+    pub statements: Mutex<HashMap<Box<str>, Statement>>,
     /// Statements that were sent and whose answer nobody has read.
     pub unanswered: AtomicUsize,
     pub last_failed: AtomicBool,

@@ -27,7 +27,7 @@ impl Edit {
             self.tx.one(sql, &[&self.project(), id, &self.now, &RECURRENCE, &next.due_date, &next.rule]).await?.get(0);
         self.tally.counts.add(Status::Todo, 1);
         self.tally.touch(created..created + 1);
-        self.tally.index_later(created..created + 1);
+        self.tally.arrived(created..created + 1, self.now);
         self.occurrences.push(created);
         Ok(())
     }

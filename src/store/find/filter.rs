@@ -159,7 +159,7 @@ impl Filter {
 
     /// The first `limit` tasks after `after`, as the `FROM` item `t`, which keeps their order.
     pub fn page(&self, params: &mut Params, after: Position, limit: usize) -> String {
-        let id = params.bind(after.id);
+        let (id, mut changed_from) = (params.bind(after.id), String::new());
         let (order, is_later) = match self.order() {
             Order::Id => ("t.id", format!("t.id > {id}")),
             Order::Ready => {
@@ -171,29 +171,39 @@ impl Filter {
                 ("t.due_date, t.id", format!("t.due_date >= {due} AND (t.due_date, t.id) > ({due}, {id})"))
             }
             Order::Changed => {
-                let time = params.bind(after.changed_at);
-                ("t.changed_at, t.id", format!("t.changed_at > '-infinity' AND (t.changed_at, t.id) > ({time}, {id})"))
+                changed_from = params.bind(after.changed_at.max(self.changed_since.unwrap_or_default()));
+                ("t.changed_at, t.id", format!("(t.changed_at, t.id) > ({changed_from}, {id})"))
             }
         };
         let (conditions, statuses) = (self.conditions(params), self.statuses());
         let first = |rows: &str, more: &str| {
             format!("(SELECT * FROM {rows} t WHERE {conditions} AND {is_later}{more} ORDER BY {order} LIMIT {limit})")
         };
-        let id_index = match self.order() {
-            Order::Id if statuses.len() < Status::ALL.len() => Some(" AND t.id > 0"),
-            Order::Due => Some(""),
-            _ => None,
+        let each_status = |more: &str| -> Vec<String> {
+            statuses.iter().map(|status| first("mcp_tasks.tasks", &format!(" AND t.status = {status}{more}"))).collect()
         };
-        let rows = match (self.few(params), id_index.filter(|_| !statuses.is_empty())) {
-            (Some(few), _) => first(&format!("(SELECT * FROM mcp_tasks.tasks t WHERE {few} OFFSET 0)"), ""),
-            (None, None) => first("mcp_tasks.tasks", ""),
-            // Each status is a sorted stretch of the index.
-            (None, Some(id_index)) => {
-                let each = statuses
-                    .iter()
-                    .map(|status| first("mcp_tasks.tasks", &format!(" AND t.status = {status}{id_index}")));
-                format!("(SELECT * FROM ({}) t ORDER BY {order} LIMIT {limit})", each.format(" UNION ALL "))
+        // Each part is a sorted stretch of an index.
+        let parts = match (self.few(params), self.order()) {
+            (Some(few), _) => vec![first(&format!("(SELECT * FROM mcp_tasks.tasks t WHERE {few} OFFSET 0)"), "")],
+            (None, Order::Id) if (1..Status::ALL.len()).contains(&statuses.len()) => each_status(" AND t.id > 0"),
+            (None, Order::Due) if !statuses.is_empty() => each_status(""),
+            (None, Order::Changed) => {
+                let unedited = format!(
+                    "(SELECT t.* FROM (
+                         SELECT * FROM mcp_tasks.arrivals WHERE project = $1 AND at >= {changed_from} ORDER BY at, first_id OFFSET 0
+                     ) a, LATERAL (
+                         SELECT * FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.id <= a.last_id
+                             AND t.id >= greatest(a.first_id, CASE a.at WHEN {changed_from} THEN {id} + 1 END)
+                         ORDER BY t.id OFFSET 0
+                     ) t WHERE {conditions} AND t.version = 1 AND t.changed_at = a.at LIMIT {limit})"
+                );
+                vec![first("mcp_tasks.tasks", " AND t.version > 1"), unedited]
             }
+            (None, _) => vec![first("mcp_tasks.tasks", "")],
+        };
+        let rows = match &parts[..] {
+            [only] => only.clone(),
+            _ => format!("(SELECT * FROM ({}) t ORDER BY {order} LIMIT {limit})", parts.join(" UNION ALL ")),
         };
         format!("{rows} t")
     }

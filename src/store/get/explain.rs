@@ -22,6 +22,10 @@ pub struct Obstacles {
 }
 
 impl Obstacles {
+    pub fn exist(self) -> bool {
+        self.blocked || self.waiting || self.needs_input || self.is_importing
+    }
+
     pub fn of_other_tasks(self) -> Self {
         Self { needs_input: false, is_importing: false, ..self }
     }

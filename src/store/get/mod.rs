@@ -1,6 +1,7 @@
 //! Reading tasks in full, a page at a time.
 
 mod explain;
+mod lookup;
 mod sections;
 
 use std::collections::HashMap;
@@ -10,11 +11,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::explain::{Obstacles, explain_missing, why_not_ready};
+pub use self::lookup::Lookups;
+use self::lookup::{OnDemand, look_up};
 use self::sections::{HistoryEntry, Part, Place, Section};
 use super::claims::Holder;
 use super::db::{Conn, Row};
 use super::find::{BRIEF_COLUMNS, Brief};
-use super::rows::{Columns, IMPORTING, TASK_COLUMNS, firsts};
+use super::rows::{Columns, TASK_COLUMNS, firsts};
 use super::{Caller, Result, Store};
 use crate::domain::cursor;
 use crate::domain::fit::{cut_list, fit, size};
@@ -53,6 +56,13 @@ pub struct Full {
     pub history: Vec<Part<HistoryEntry>>,
 }
 
+impl Full {
+    fn bare(task: Task) -> Self {
+        let (not_ready, claim, children, child_count, blocks, blocks_count, notes, history) = Default::default();
+        Self { task, ready: false, not_ready, claim, children, child_count, blocks, blocks_count, notes, history }
+    }
+}
+
 #[derive(Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Gotten {
@@ -82,29 +92,19 @@ pub async fn read_task(conn: &Conn, project: &Project, id: TaskId) -> Result<Tas
     }
 }
 
-/// Most tasks have no notes or relatives, and then this is the only statement.
-static TASKS: LazyLock<String> = LazyLock::new(|| {
-    format!(
-        "SELECT {}, substr(t.details, CASE t.id WHEN $2[1] THEN $3 ELSE 0 END + 1, {PAGE_BYTES}),
-             t.blocked, t.waiting, {IMPORTING},
-             EXISTS (SELECT FROM mcp_tasks.tasks WHERE parent = t.id AND project + 0 = $1 OFFSET 0),
-             EXISTS (SELECT FROM mcp_tasks.links WHERE project = $1 AND blocker = t.id OFFSET 0),
-             EXISTS (SELECT FROM mcp_tasks.notes WHERE project = $1 AND task = t.id OFFSET 0)
-         FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.id = ANY($2)",
-        *TASK_COLUMNS
-    )
-});
-
 impl Store {
     pub async fn get(&self, caller: &Caller, ids: &[TaskId], history: bool, cursor: Option<&str>) -> Result<Gotten> {
         let Cursor { index: first, mut within } = cursor::decode(cursor)?.unwrap_or_default();
         let wanted = ids.get(first..).unwrap_or_default();
         let wanted = &wanted[..wanted.len().min(PAGE_TASKS)];
-        let conn = self.db.conn().await?;
+        let (db, project) = (OnDemand::new(&self.db), caller.project.key);
         let details_from = within.filter(|place| place.section == Section::Details).map_or(0, |place| place.offset);
-        let rows = conn.rows(&TASKS, &[&caller.project.key, &wanted, &details_from]).await?;
+        let rows = match (wanted, details_from) {
+            ([id], 0) => self.lookups.submit((project, *id)).await?.into_iter().collect(),
+            _ => look_up(db.conn().await?, project, wanted, details_from).await?,
+        };
         if rows.is_empty() && ids.len() == wanted.len() && !ids.is_empty() {
-            return Err(explain_missing(&conn, &caller.project, ids[0]).await);
+            return Err(explain_missing(db.conn().await?, &caller.project, ids[0]).await);
         }
         let rows: HashMap<TaskId, &Row> = rows.iter().map(|row| (row.get(0), row)).collect();
 
@@ -117,7 +117,7 @@ impl Store {
                 room = room.saturating_sub(size(id) + 1);
                 continue;
             };
-            let (full, rest) = read_full(&conn, caller, row, history, from, &mut room).await?;
+            let (full, rest) = read_full(&db, caller, row, history, from, &mut room).await?;
             // A task is split only if it does not fit on a page of its own.
             if (rest.is_some() || room == 0) && !page.tasks.is_empty() {
                 next = Cursor { index, within: None };
@@ -136,7 +136,7 @@ impl Store {
 
 /// Returns as much of the task as fits in `room`, and where the rest starts.
 async fn read_full(
-    conn: &Conn,
+    db: &OnDemand<'_>,
     caller: &Caller,
     row: &Row,
     history: bool,
@@ -147,20 +147,23 @@ async fn read_full(
     let (task, details) = (row.task(&caller.project), row.take::<Option<&str>>());
     let (id, status, needs_input) = (task.id, task.status, task.needs_input);
     let obstacles = Obstacles { blocked: row.take(), waiting: row.take(), is_importing: row.take(), needs_input };
-    let (has_children, has_blocked, has_notes): (bool, bool, bool) = (row.take(), row.take(), row.take());
+    let [has_claim, has_children, has_blocked, has_notes] = std::array::from_fn(|_| row.take());
     let is_first_part = from.is_none();
 
-    let (not_ready, claim, (children, child_count), (blocks, blocks_count)) = tokio::try_join!(
-        async { if status == Status::Todo { why_not_ready(conn, project, id, obstacles).await } else { Ok(None) } },
-        async { if status == Status::InProgress { Holder::of(conn, caller, id).await } else { Ok(None) } },
-        async {
-            if has_children && is_first_part { children(conn, project, id).await } else { Ok(Default::default()) }
-        },
-        async { if has_blocked && is_first_part { blocked(conn, project, id).await } else { Ok(Default::default()) } },
-    )?;
-    let (ready, notes) = (status == Status::Todo && not_ready.is_none(), Vec::new());
-    let full =
-        Full { task, ready, not_ready, claim, children, child_count, blocks, blocks_count, notes, history: Vec::new() };
+    let mut full = Full::bare(task);
+    if status == Status::Todo && obstacles.exist() {
+        full.not_ready = why_not_ready(db.conn().await?, project, id, obstacles).await?;
+    }
+    full.ready = status == Status::Todo && full.not_ready.is_none();
+    if has_claim {
+        full.claim = Holder::of(db.conn().await?, caller, id).await?;
+    }
+    if has_children && is_first_part {
+        (full.children, full.child_count) = children(db.conn().await?, project, id).await?;
+    }
+    if has_blocked && is_first_part {
+        (full.blocks, full.blocks_count) = blocked(db.conn().await?, project, id).await?;
+    }
     let mut full = fit(full, if is_first_part { FIELDS_BYTES } else { 4_000 }, |full, bytes| {
         // Children can be listed by other means, so they give way first.
         cut_list(&mut full.children, bytes / 4);
@@ -169,7 +172,7 @@ async fn read_full(
     // The names of the fields that are still to come take room too.
     *room = room.saturating_sub(size(&full) + 48);
 
-    let mut reader = sections::Reader { conn, project, task: id, room, from: from.unwrap_or_default(), rest: None };
+    let mut reader = sections::Reader { db, project, task: id, room, from: from.unwrap_or_default(), rest: None };
     full.task.details = details.and_then(|details| reader.details(details));
     if has_notes {
         full.notes = reader.notes().await?;

@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::PAGE_BYTES;
+use super::lookup::OnDemand;
 use crate::domain::fit::size;
 use crate::domain::task::{Note, TaskId, Time};
 use crate::domain::text::head_in_json;
 use crate::store::Result;
-use crate::store::db::Conn;
+
 use crate::store::rows::Columns;
 
 /// An entry below this size moves to the next page whole.
@@ -55,7 +56,7 @@ pub struct HistoryEntry {
 }
 
 pub struct Reader<'a> {
-    pub conn: &'a Conn,
+    pub db: &'a OnDemand<'a>,
     pub project: i64,
     pub task: TaskId,
     pub room: &'a mut usize,
@@ -124,7 +125,9 @@ impl Reader<'_> {
         );
         let mut parts = Vec::new();
         for mut row in self
-            .conn
+            .db
+            .conn()
+            .await?
             .rows(&sql, &[&self.project, &self.task, &start.entry, &start.offset])
             .await?
             .iter()

@@ -136,7 +136,7 @@ async fn load_chunk(tx: Tx, job: Uuid, place: &Placement<'_>, batch: Batch, link
     let (mut load, mut tally) = (Load::default(), Tally::default());
     load.add(&batch, &links, place);
     tally.action = "imported";
-    tally.created(place.first_id + position..place.first_id + position + count, batch.counts);
+    tally.created(place.first_id + position..place.first_id + position + count, place.now, batch.counts);
     drop((batch, links));
     load.send(&tx).await?;
     // Cancelling deletes the chunks first, so it waits for this one, and the job is still active here.

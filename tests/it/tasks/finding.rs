@@ -35,6 +35,7 @@ async fn each_filter_pages_through_exactly_its_tasks_in_its_order() {
         (json!({"overdue": true, "status": "DONE"}), vec![]),
         (json!({"dueBefore": "2022-01-01"}), by_due(those(&is_past))),
         (json!({"ready": true}), by_due(those(&|id| id % 5 < 2)).into_iter().sorted_by_key(|id| id % 3).collect()),
+        (json!({"changedSince": "2020-01-01", "priority": "HIGH"}), those(&|id| id % 3 == 1)),
         (json!({"query": "blue", "status": "TODO"}), those(&|id| id % 2 == 1 && id % 5 < 2)),
     ] {
         filter["limit"] = 7.into();
@@ -106,7 +107,7 @@ async fn changed_since_misses_no_late_commit_and_no_deletion() {
     server.create(titled(3)).await;
     let slow_writer = app.sql().await;
     slow_writer
-        .batch_execute("BEGIN; UPDATE mcp_tasks.tasks SET changed_at = clock_timestamp() WHERE id = 1")
+        .batch_execute("BEGIN; UPDATE mcp_tasks.tasks SET changed_at = clock_timestamp(), version = 2 WHERE id = 1")
         .await
         .unwrap();
     let seen = server.call("mcp-tasks-find", json!({"changedSince": "2020-01-01"})).await;
@@ -114,4 +115,6 @@ async fn changed_since_misses_no_late_commit_and_no_deletion() {
     server.call("mcp-tasks-delete", json!({"ids": [3]})).await;
     let changed = server.call("mcp-tasks-find", json!({"changedSince": seen["asOf"]})).await;
     assert_eq!((ids(&changed["tasks"]), &changed["deleted"]), (vec![1], &json!([3])));
+    server.create(titled(2)).await;
+    assert_eq!(server.all_found(json!({"changedSince": "2020-01-01", "limit": 1})).await, [2, 1, 4, 5]);
 }
