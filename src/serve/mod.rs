@@ -3,6 +3,7 @@
 mod http;
 mod sessions;
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use mcp_actors::Server;
@@ -19,6 +20,11 @@ pub async fn run(app: &App, transports: Transports) -> anyhow::Result<()> {
     let server = &app.server;
     let interrupted = stop_on_signal(server)?;
     let listening = (transports != Transports::Stdio).then(|| http::bind(app)).transpose()?;
+    if transports == Transports::Stdio && std::io::stdin().is_terminal() {
+        eprintln!(
+            "Waiting for an MCP client on stdin. Press Ctrl-C, and see --help for `connect`, `serve` and the rest."
+        );
+    }
     let stdio = async {
         // A server must not outlive the client that started it. A service manager is no client, and sends nothing.
         if transports != Transports::Http && server.serve_stdio().await {

@@ -24,7 +24,9 @@ const PROGRAM: &str = env!("CARGO_PKG_NAME");
 const TRANSPORT_KEYS: [&str; 7] = ["type", "command", "args", "url", "httpUrl", "serverUrl", "bearer_token_env_var"];
 
 #[derive(Args)]
+#[command(arg_required_else_help = true)]
 pub struct ConnectCommand {
+    /// The application whose config to change
     #[arg(ignore_case = true)]
     client: Client,
     /// Show the entry, and change nothing
