@@ -97,7 +97,9 @@ class Site:
         self.url = self.cli("db", "url").strip()
 
     def run(self, *command: str | Path) -> str:
-        return subprocess.run(command, cwd=self.folder, env=self.env, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, cwd=self.folder, env=self.env, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def cli(self, *arguments: str | Path) -> str:
         return self.run(self.binary, *arguments)
@@ -120,7 +122,9 @@ class Site:
         pipe = subprocess.PIPE
         with (
             (self.folder / "stderr").open("wb") as log,
-            subprocess.Popen([self.binary, *arguments], cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=log) as process,
+            subprocess.Popen(
+                [self.binary, *arguments], cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=log
+            ) as process,
         ):
             try:
                 yield process

@@ -60,7 +60,10 @@ def writes(server: Stdio, size: int) -> Timings:
     yield "create", timed(server, "mcp-tasks", tasks=[{"title": "One more"}])
     yield "create under a parent", timed(server, "mcp-tasks", tasks=[{"title": "One more", "parent": size - 40}])
     yield "add a note", timed(server, "mcp-tasks-update", updates=[{"id": size - 41, "note": "Progress"}])
-    yield "add a blocker", each("mcp-tasks-update", [{"updates": [{"id": id, "addBlockedBy": [id - 1]}]} for id in late])
+    yield (
+        "add a blocker",
+        each("mcp-tasks-update", [{"updates": [{"id": id, "addBlockedBy": [id - 1]}]} for id in late]),
+    )
     yield "delete", each("mcp-tasks-delete", [{"ids": [id]} for id in late])
     claims: list[Any] = []
     yield "claim", median_ms(lambda: claims.append(server.call("mcp-tasks-claim")))
@@ -69,7 +72,10 @@ def writes(server: Stdio, size: int) -> Timings:
     statuses = [{"updates": [{"id": 1, "status": status}]} for status in ["DONE", "TODO"] * 2]
     yield "close or reopen the task that blocks many", each("mcp-tasks-update", statuses)
     changes: list[dict[str, Any]] = [{"addBlockedBy": [size - 42]}, {"clear": ["blockedBy"]}] * 2
-    yield "block or free the deep tree", each("mcp-tasks-update", [{"updates": [{"id": 2, **change}]} for change in changes])
+    yield (
+        "block or free the deep tree",
+        each("mcp-tasks-update", [{"updates": [{"id": 2, **change}]} for change in changes]),
+    )
 
 
 def other_interfaces(place: Site, size: int) -> Timings:
@@ -90,7 +96,9 @@ def other_interfaces(place: Site, size: int) -> Timings:
         link = http.client.HTTPConnection("127.0.0.1", port)
 
         def post(tool: str, **arguments: Any) -> None:
-            link.request("POST", "/mcp", request(tool, arguments), {"X-API-Key": KEY, "Content-Type": "application/json"})
+            link.request(
+                "POST", "/mcp", request(tool, arguments), {"X-API-Key": KEY, "Content-Type": "application/json"}
+            )
             result(link.getresponse().read())
 
         yield "HTTP: get", median_ms(lambda: post("mcp-tasks-get", ids=[size // 2 + 1]))

@@ -57,6 +57,8 @@ def awkward(count: int) -> Iterator[Task]:
 
 def write(file: Path, tasks: Iterable[Task]) -> Path:
     with file.open("w") as out:
-        out.writelines(("," if at else "[") + json.dumps(task, ensure_ascii=False) + "\n" for at, task in enumerate(tasks))
+        out.writelines(
+            ("," if at else "[") + json.dumps(task, ensure_ascii=False) + "\n" for at, task in enumerate(tasks)
+        )
         out.write("]")
     return file

@@ -37,7 +37,9 @@ def common(task: Task) -> list[object]:
 def bead(at: int, task: Task) -> str:
     """Epics of ten, where each child waits for the one before and for one of the epic before."""
     place = at % 10
-    links = [("parent-child", at - place), ("blocks", at - 1 if place > 1 else -1), ("blocks", at - 10)] if place else []
+    links = (
+        [("parent-child", at - place), ("blocks", at - 1 if place > 1 else -1), ("blocks", at - 10)] if place else []
+    )
     return json.dumps(
         {
             "id": f"bd-{at:x}",
@@ -66,9 +68,15 @@ WRITERS: dict[str, Writer] = {
         "Summary,Description,Status,Due date,Issue key,Created",
         lambda at, task: [*common(task), f"B-{at}", "22/Sep/26 9:26 AM"],
     ),
-    "github": objects(lambda at, task: {"number": at, "title": task["title"], "body": task["description"], "state": "open"}),
-    "taskmaster": objects(lambda at, task: {**task, "id": at, "testStrategy": "Run it", "dependencies": [at - 1][: at % 5]}),
-    "taskwarrior": objects(lambda at, task: {"uuid": f"{at:032x}", "description": task["title"], "entry": "20260210T080000Z"}),
+    "github": objects(
+        lambda at, task: {"number": at, "title": task["title"], "body": task["description"], "state": "open"}
+    ),
+    "taskmaster": objects(
+        lambda at, task: {**task, "id": at, "testStrategy": "Run it", "dependencies": [at - 1][: at % 5]}
+    ),
+    "taskwarrior": objects(
+        lambda at, task: {"uuid": f"{at:032x}", "description": task["title"], "entry": "20260210T080000Z"}
+    ),
     "markdown": lines(lambda at, task: f"{'  ' if at % 10 else ''}- [ ] {task['title']}"),
     "todotxt": lines(lambda _, task: f"(B) {task['title']} +bench due:2027-03-01"),
     "ical": lines(

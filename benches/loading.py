@@ -36,7 +36,9 @@ def one_round(binary: Path) -> tuple[float, float, float, float]:
 
 
 def bulk(binary: Path) -> None:
-    imported, batched, copied, indexing = map(statistics.median, zip(*(one_round(binary) for _ in range(ROUNDS)), strict=True))
+    imported, batched, copied, indexing = map(
+        statistics.median, zip(*(one_round(binary) for _ in range(ROUNDS)), strict=True)
+    )
     header("Work", "Tasks/s", "`\\copy` rows/s", "Ratio", "Target")
     row("Import 500,000 tasks from JSON, to `COMPLETED`", imported, copied, imported / copied, 0.7)
     row("`mcp-tasks` with 5,000 tasks", batched, copied, batched / copied, 0.4)

@@ -42,7 +42,9 @@ def wrk(place: Site, port: int, connections: int, body: bytes) -> float:
             if body:find('"structuredContent"', 1, true) then good = good + 1 end
         end
         function done(summary) print("good/s " .. threads[1]:get("good") * 1e6 / summary.duration) end""")
-    report = place.run("wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", "script.lua", f"http://127.0.0.1:{port}")
+    report = place.run(
+        "wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", "script.lua", f"http://127.0.0.1:{port}"
+    )
     return float(re.findall(r"good/s ([\d.]+)", report)[0])
 
 

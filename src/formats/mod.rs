@@ -1,6 +1,6 @@
 //! Files to tasks and back. Knows no SQL or transport.
 //!
-//! Our own JSON is read strictly. Every other format is a mapping onto [`intake`], which mends and reports.
+//! Our own JSON is read strictly. Every other format is a mapping onto `intake`, which mends and reports.
 
 mod backlog;
 mod beads;

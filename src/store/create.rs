@@ -159,10 +159,10 @@ impl Operation for NewTasks {
 
 /// A single task's job gets no event: the feed says only `tasks-changed`.
 async fn record_jobs(tx: &Conn, placed: &[(&NewTasks, Range<TaskId>)], now: Time) -> Result<()> {
-    let (jobs, projects, agents, first_ids, totals): (Vec<Uuid>, Vec<i64>, Vec<&str>, Vec<TaskId>, Vec<i64>) = placed
-        .iter()
-        .map(|(call, ids)| (call.job_id, call.caller.project.key, &*call.caller.agent, ids.start, ids.end - ids.start))
-        .collect();
+    let (jobs, (projects, agents)): (Vec<Uuid>, (Vec<i64>, Vec<&str>)) =
+        placed.iter().map(|(call, _)| (call.job_id, (call.caller.project.key, &*call.caller.agent))).unzip();
+    let (first_ids, totals): (Vec<TaskId>, Vec<i64>) =
+        placed.iter().map(|(_, ids)| (ids.start, ids.end - ids.start)).unzip();
     let sql = "
         INSERT INTO mcp_tasks.jobs (id, project, agent, first_id, total, processed, status, created_at, completed_at, event)
         SELECT j.*, j.total, 2, $6, clock_timestamp(), CASE WHEN j.total > 1 THEN mcp_tasks.next_event() END

@@ -41,7 +41,7 @@ async fn work(app: &App, agent: usize, ledger: &RefCell<Ledger>) {
             continue;
         }
         // Half die holding the task, and half in the middle of finishing it.
-        if roll % 2 == 0 {
+        if roll.is_multiple_of(2) {
             let params = json!({"name": "mcp-tasks-finish", "arguments": finish});
             server.send(json!({"jsonrpc": "2.0", "id": "unheard", "method": "tools/call", "params": params})).await;
         }
