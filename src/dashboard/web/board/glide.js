@@ -19,6 +19,7 @@ export function gliding(draw) {
   const arrivals = after.filter(([id, { element }]) => before.get(id)?.element !== element);
   if (!before.size || arrivals.length > MOST_ARRIVALS) return;
   for (const [id, { element, top }] of after) {
+    if (Math.abs(top - (element.offsetParent?.scrollTop ?? 0)) > innerHeight) continue;
     const old = before.get(id);
     if (old?.element !== element) element.animate({ opacity: [0, 1], scale: [0.96, 1] }, TIMING);
     else if (old.top !== top) element.animate({ translate: [`0 ${old.top - top}px`, "0 0"] }, TIMING);

@@ -31,12 +31,13 @@ export function number(count) {
 }
 
 /**
- * A count that the server may have stopped early.
- * @param {number} count
+ * The sum of counts that the server may each have stopped early.
+ * @param {...number} counts
  */
-export function capped(count) {
+export function capped(...counts) {
   const cap = 10_000;
-  return count > cap ? `${number(cap)}+` : number(count);
+  const sum = counts.reduce((total, count) => total + Math.min(count, cap), 0);
+  return `${number(sum)}${counts.some((count) => count > cap) ? "+" : ""}`;
 }
 
 /**

@@ -51,7 +51,7 @@ function axisTop(value) {
 /** @param {DayCount[]} days */
 function finished(days) {
   const top = axisTop(Math.max(...days.map(({ count }) => count)));
-  const lastWeek = days.slice(-7).reduce((sum, { count }) => sum + count, 0);
+  const lastWeek = days.slice(-7).map(({ count }) => count);
   const bar = (/** @type {DayCount} */ { date, count }, /** @type {number} */ index) =>
     h(
       "li",
@@ -64,7 +64,7 @@ function finished(days) {
     );
   return chart(
     "Finished per day",
-    `${capped(lastWeek)} in the last 7 days`,
+    `${capped(...lastWeek)} in the last 7 days`,
     h(
       "div.plot",
       null,
@@ -88,7 +88,7 @@ function late({ week, month, older, tasks }) {
   ];
   return chart(
     "Overdue",
-    link("more", listOf({ show: "overdue" }), null, `See all ${capped(total)}`),
+    link("more", listOf({ show: "overdue" }), null, `See all ${capped(week, month, older)}`),
     h("dl.bands", null, Object.entries({ "Up to a week": week, "Up to 30 days": month, Longer: older }).map(band)),
     h(
       "ul.rows",
