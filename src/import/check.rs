@@ -18,6 +18,8 @@ use crate::store::jobs::Staging;
 use crate::store::sources::Known;
 
 const PREVIEWED: usize = 5;
+/// How many of the links that were left out a reply names.
+const NAMED_LINKS: usize = 100;
 
 /// One of the first tasks, as a dry run shows it.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -66,7 +68,7 @@ struct Gathered {
 impl Check<'_> {
     /// Blocks.
     pub fn run(&self, staging: Option<Staging>) -> Result<Checked, ToolError> {
-        let mut all = Gathered { staging, ..Gathered::default() };
+        let mut all = Gathered { staging, warnings: Warnings::listing(NAMED_LINKS), ..Gathered::default() };
         let mut report = formats::read(self.source, self.format, self.options, &mut |read| self.take(&mut all, read))?;
         let Gathered { total, repeated, staging, mut planner, faults, mut warnings, preview, reached } = all;
         check(&faults)?;
