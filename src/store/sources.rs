@@ -1,6 +1,6 @@
 //! Which rows of a source earlier imports have brought.
 
-use std::collections::HashMap;
+use std::num::NonZeroI64;
 
 use uuid::Uuid;
 
@@ -13,8 +13,8 @@ const IDS_PER_READ: TaskId = 50_000;
 
 pub struct Known {
     pub source: Source,
-    /// The task of each origin. A deleted one has none, and is not brought back.
-    tasks: HashMap<[u8; 16], Option<std::num::NonZeroI64>>,
+    /// The task of each origin, sorted, which takes half the memory of a map. A deleted task has no id here.
+    tasks: Vec<(Uuid, Option<NonZeroI64>)>,
 }
 
 impl Known {
@@ -23,11 +23,15 @@ impl Known {
     }
 
     pub fn has(&self, origin: u128) -> bool {
-        self.tasks.contains_key(&origin.to_be_bytes())
+        self.place_of(origin).is_some()
     }
 
     pub fn task(&self, origin: u128) -> Option<TaskId> {
-        self.tasks.get(&origin.to_be_bytes())?.map(TaskId::from)
+        self.tasks[self.place_of(origin)?].1.map(TaskId::from)
+    }
+
+    fn place_of(&self, origin: u128) -> Option<usize> {
+        self.tasks.binary_search_by_key(&origin, |(origin, _)| origin.as_u128()).ok()
     }
 }
 
@@ -56,17 +60,16 @@ impl Store {
         let sql = "SELECT origin, id FROM mcp_tasks.tasks WHERE project = $1 AND id BETWEEN $2 AND $3 AND origin IS NOT NULL
                    UNION ALL
                    SELECT origin, 0 FROM mcp_tasks.deleted_tasks WHERE project = $1 AND id BETWEEN $2 AND $3 AND origin IS NOT NULL";
-        let mut tasks = HashMap::new();
+        let mut tasks = Vec::new();
         for range in &ranges {
             let (first, last): (TaskId, TaskId) = (range.get(0), range.get(1));
             for start in (first..=last).step_by(IDS_PER_READ as usize) {
                 let rows = tx.rows(sql, &[&project.key, &start, &last.min(start + IDS_PER_READ - 1)]).await?;
-                tasks.extend(
-                    rows.iter().map(|row| (row.get::<_, Uuid>(0).into_bytes(), std::num::NonZeroI64::new(row.get(1)))),
-                );
+                tasks.extend(rows.iter().map(|row| (row.get::<_, Uuid>(0), NonZeroI64::new(row.get(1)))));
             }
         }
         tx.commit().await?;
+        tasks.sort_unstable_by_key(|(origin, _)| origin.as_u128());
         Ok(Lookup::Known(Known { source: Source { id: source, ranges_seen: ranges.len() as i64 }, tasks }))
     }
 }
