@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::programs::PgBouncer;
-use crate::harness::{App, Tools};
+use crate::harness::{App, Stdio, Tools, connect, eventually};
 use crate::platform::{backlog, task_count};
 
 #[tokio::test]
@@ -16,7 +16,7 @@ async fn eight_clients_migrate_and_work_through_two_server_connections() {
     app.write("tasks.json", backlog("imported", 2_000));
     let servers = join_all((0..8).map(|_| app.stdio())).await;
 
-    let work = async |server: &crate::harness::Stdio| {
+    let work = async |server: &Stdio| {
         for _ in 0..5 {
             let ids =
                 server.create(json!([{"title": "pooled", "key": "a"}, {"title": "next", "blockedBy": ["a"]}])).await;
@@ -35,7 +35,7 @@ async fn eight_clients_migrate_and_work_through_two_server_connections() {
     assert_eq!(task_count(&servers[1]).await, 2_080);
     assert_eq!(app.cli(["db", "status", "--json"]).await.json()["pooler"], true);
 
-    let shared = crate::harness::connect(&pooler.url).await.unwrap();
+    let shared = connect(&pooler.url).await.unwrap();
     let left_behind = "SELECT name FROM pg_prepared_statements UNION ALL
                        SELECT name FROM pg_settings WHERE source = 'session' AND name <> 'application_name'
                                                       AND setting IS DISTINCT FROM reset_val";
@@ -63,8 +63,12 @@ async fn events_and_waiting_claims_work_with_and_without_a_direct_connection() {
         assert_eq!(claim["task"]["title"], "imported 0", "{claim}");
         assert_eq!(feed.until("job-completed").await.json()["jobId"], job["jobId"]);
 
-        other.call("mcp-tasks", json!({"tasks": [{"title": "elsewhere"}], "project": "other"})).await;
-        while feed.until("tasks-changed").await.json()["project"] != "other" {}
+        // The first poll has nothing to compare with, so its event names no project.
+        let next_change = async || {
+            other.call("mcp-tasks", json!({"tasks": [{"title": "elsewhere"}], "project": "other"})).await;
+            (feed.until("tasks-changed").await.json()["project"] == "other").then_some(())
+        };
+        eventually("the other project's event", next_change).await;
     }
 }
 
