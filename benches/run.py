@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
-import formats
+import file_formats
 import loading
 import serving
 
@@ -20,7 +20,7 @@ PARTS: dict[str, Callable[[Path, list[int]], None]] = {
     "http": lambda binary, _: serving.throughput(binary),
     "events": lambda binary, _: serving.events(binary),
     "memory": lambda binary, _: loading.memory(binary),
-    "formats": formats.survey,
+    "formats": file_formats.survey,
     "calls": calls.survey,
 }
 
