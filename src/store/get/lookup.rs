@@ -8,11 +8,19 @@ use itertools::Itertools;
 use mcp_actors::group::GroupWork;
 use tokio::sync::OnceCell;
 
-use super::PAGE_BYTES;
+use super::{LISTED_BLOCKED, PAGE_BYTES};
 use crate::domain::task::TaskId;
 use crate::store::Result;
 use crate::store::db::{Conn, Db, Row};
 use crate::store::rows::{IMPORTING, TASK_COLUMNS};
+
+/// The links `l` from tasks that are not deleted to `blocker`.
+pub fn blocked_by(blocker: &str) -> String {
+    format!(
+        "FROM mcp_tasks.links l WHERE l.project = $1 AND l.blocker = {blocker}
+             AND (SELECT true FROM mcp_tasks.deleted_tasks d WHERE d.project = $1 AND d.id = l.task) IS NULL"
+    )
+}
 
 /// The details of the first of `ids` are read from the character `details_from`.
 pub async fn look_up(conn: &Conn, project: i64, ids: &[TaskId], details_from: i32) -> Result<Vec<Row>> {
@@ -22,11 +30,10 @@ pub async fn look_up(conn: &Conn, project: i64, ids: &[TaskId], details_from: i3
                  t.blocked, t.waiting, {IMPORTING},
                  t.status = 1 AND EXISTS (SELECT FROM mcp_tasks.claims WHERE project = $1 AND task = t.id OFFSET 0),
                  EXISTS (SELECT FROM mcp_tasks.tasks WHERE parent = t.id AND project + 0 = $1 OFFSET 0),
-                 EXISTS (SELECT FROM mcp_tasks.links WHERE project = $1 AND blocker = t.id OFFSET 0),
-                 EXISTS (SELECT FROM mcp_tasks.notes WHERE project = $1 AND task = t.id OFFSET 0)
+                 EXISTS (SELECT FROM mcp_tasks.notes WHERE project = $1 AND task = t.id OFFSET 0),
+                 ARRAY(SELECT l.task {} ORDER BY l.task LIMIT {LISTED_BLOCKED})
              FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.id = ANY($2)",
-            *TASK_COLUMNS
-        )
+            *TASK_COLUMNS, blocked_by("t.id"))
     });
     Ok(conn.rows(&SQL, &[&project, &ids, &details_from]).await?)
 }

@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::explain::{Obstacles, explain_missing, why_not_ready};
 pub use self::lookup::Lookups;
-use self::lookup::{OnDemand, look_up};
+use self::lookup::{OnDemand, blocked_by, look_up};
 use self::sections::{HistoryEntry, Part, Place, Section};
 use super::claims::Holder;
 use super::db::{Conn, Row};
 use super::find::{BRIEF_COLUMNS, Brief};
-use super::rows::{Columns, TASK_COLUMNS, firsts};
+use super::rows::{Columns, TASK_COLUMNS};
 use super::{Caller, Result, Store};
 use crate::domain::cursor;
 use crate::domain::fit::{cut_list, fit, size};
@@ -147,7 +147,7 @@ async fn read_full(
     let (task, details) = (row.task(&caller.project), row.take::<Option<&str>>());
     let (id, status, needs_input) = (task.id, task.status, task.needs_input);
     let obstacles = Obstacles { blocked: row.take(), waiting: row.take(), is_importing: row.take(), needs_input };
-    let [has_claim, has_children, has_blocked, has_notes] = std::array::from_fn(|_| row.take());
+    let [has_claim, has_children, has_notes] = std::array::from_fn(|_| row.take());
     let is_first_part = from.is_none();
 
     let mut full = Full::bare(task);
@@ -161,8 +161,12 @@ async fn read_full(
     if has_children && is_first_part {
         (full.children, full.child_count) = children(db.conn().await?, project, id).await?;
     }
-    if has_blocked && is_first_part {
-        (full.blocks, full.blocks_count) = blocked(db.conn().await?, project, id).await?;
+    if is_first_part {
+        full.blocks = row.list();
+    }
+    if full.blocks.len() == LISTED_BLOCKED {
+        let count = format!("SELECT count(*) {}", blocked_by("$2"));
+        full.blocks_count = Some(db.conn().await?.one(&count, &[&project, &id]).await?.get(0));
     }
     let mut full = fit(full, if is_first_part { FIELDS_BYTES } else { 4_000 }, |full, bytes| {
         // Children can be listed by other means, so they give way first.
@@ -193,15 +197,4 @@ async fn children(conn: &Conn, project: i64, id: TaskId) -> Result<(Vec<Brief>, 
     let (rows, count) = tokio::try_join!(conn.rows(&first, &params), conn.one(&count, &params))?;
     let children = rows.iter().map(|row| Brief { parent: None, ..Brief::read(&mut Columns::of(row)) });
     Ok((children.collect(), Some(count.get(0))))
-}
-
-async fn blocked(conn: &Conn, project: i64, id: TaskId) -> Result<(Vec<TaskId>, Option<i64>)> {
-    let sql = format!(
-        "SELECT l.task, count(*) OVER () FROM mcp_tasks.links l WHERE l.project = $1 AND l.blocker = $2
-             AND (SELECT true FROM mcp_tasks.deleted_tasks d WHERE d.project = $1 AND d.id = l.task) IS NULL
-         ORDER BY l.task LIMIT {LISTED_BLOCKED}"
-    );
-    let rows = conn.rows(&sql, &[&project, &id]).await?;
-    let count = rows.first().map(|row| row.get(1)).filter(|count| *count > LISTED_BLOCKED as i64);
-    Ok((firsts(rows), count))
 }
