@@ -133,10 +133,19 @@ impl GroupWork for PlainInserts {
             placed.push((call, ids));
         }
         load.send(&tx).await?;
-        for (project, (tally, agent)) in tallies {
-            tally.record(&tx, project, agent, false).await?;
+        let count = async {
+            for (project, (tally, agent)) in tallies {
+                tally.record(&tx, project, agent, false).await?;
+            }
+            Ok(())
+        };
+        // An event is numbered under a lock that must be taken last; without one, both can be sent at once.
+        if calls.iter().all(|call| call.batch.len() == 1) {
+            tokio::try_join!(count, record_jobs(&tx, &placed, now))?;
+        } else {
+            count.await?;
+            record_jobs(&tx, &placed, now).await?;
         }
-        record_jobs(&tx, &placed, now).await?;
         tx.commit().await?;
         Ok(placed.into_iter().map(|(call, ids)| call.receipt(ids)).collect())
     }
