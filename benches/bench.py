@@ -97,9 +97,9 @@ class Site:
         self.url = self.cli("db", "url").strip()
 
     def run(self, *command: str | Path) -> str:
-        return subprocess.run(
-            command, cwd=self.folder, env=self.env, check=True, stdout=subprocess.PIPE, text=True
-        ).stdout
+        done = subprocess.run(command, cwd=self.folder, env=self.env, check=False, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
     def cli(self, *arguments: str | Path) -> str:
         return self.run(self.binary, *arguments)

@@ -101,8 +101,14 @@ def other_interfaces(place: Site, size: int) -> Timings:
             )
             result(link.getresponse().read())
 
+        def load_page() -> None:
+            for path in ["/", "/assets/page.css", "/assets/page.js"]:
+                link.request("GET", path)
+                assert link.getresponse().read()
+            post("mcp-tasks-board", limit=50)
+
         yield "HTTP: get", median_ms(lambda: post("mcp-tasks-get", ids=[size // 2 + 1]))
-        yield "HTTP: the dashboard's board", median_ms(lambda: post("mcp-tasks-board"))
+        yield "HTTP: the dashboard's files and first board", median_ms(load_page)
 
 
 def during_import(server: Stdio, file: Path) -> Timings:

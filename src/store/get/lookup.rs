@@ -33,7 +33,9 @@ pub async fn look_up(conn: &Conn, project: i64, ids: &[TaskId], details_from: i3
                  EXISTS (SELECT FROM mcp_tasks.notes WHERE project = $1 AND task = t.id OFFSET 0),
                  ARRAY(SELECT l.task {} ORDER BY l.task LIMIT {LISTED_BLOCKED})
              FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.id = ANY($2)",
-            *TASK_COLUMNS, blocked_by("t.id"))
+            *TASK_COLUMNS,
+            blocked_by("t.id")
+        )
     });
     Ok(conn.rows(&SQL, &[&project, &ids, &details_from]).await?)
 }

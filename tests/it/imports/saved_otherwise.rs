@@ -153,3 +153,11 @@ fn a_workbook_that_unpacks_past_the_limit_is_refused_whatever_size_it_declares()
         assert!(refusal.contains("over the limit") || declared == 10 && refusal.contains("no readable"), "{refusal}");
     }
 }
+
+#[test]
+fn a_row_of_dashes_is_no_task_and_no_break_spaces_indent() {
+    let (drafts, _) = read("a.csv", "title,status\n---,---\nOne,done\n", &Options::default()).unwrap();
+    assert_eq!(drafts.iter().map(|draft| draft.task.title.as_str()).collect::<Vec<_>>(), ["One"]);
+    let (drafts, _) = read("a.md", "- [ ] Top\n\u{a0}\u{a0}- [ ] Below\n", &Options::default()).unwrap();
+    assert!(drafts[1].links.parent.is_some());
+}
