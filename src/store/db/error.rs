@@ -39,11 +39,6 @@ impl DbError {
         Self { state, ..self }
     }
 
-    /// The transaction lost a race and was rolled back; running it again is safe.
-    pub fn is_retryable(&self) -> bool {
-        matches!(self.state, Some(SqlState::T_R_DEADLOCK_DETECTED | SqlState::T_R_SERIALIZATION_FAILURE))
-    }
-
     /// The database is at fault, not the statement or its data.
     pub fn is_unavailable(&self) -> bool {
         self.kind != Kind::Statement
