@@ -98,6 +98,8 @@ impl App {
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.env).current_dir(self.dir());
+        // So that a coverage run counts what the binary does.
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
         die_with_test(&mut command);
         command
     }
