@@ -19,7 +19,8 @@ const COPY_MESSAGE_BYTES: usize = 64 * 1024;
 /// How long an abandoned statement may keep its connection from the pool.
 const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A pooled connection. Statements that are polled together are pipelined, in the order of their first poll.
+/// A pooled connection. Statements that are polled together are pipelined; in a transaction, in the order of their
+/// first poll.
 pub struct Conn {
     /// `None` only while it is being dropped.
     lease: Option<Lease>,
@@ -119,28 +120,32 @@ impl Conn {
         Ok(Tx(self))
     }
 
-    /// Always one round trip: a statement is prepared alongside its first run, for the later ones.
+    /// In a transaction a new statement is prepared alongside its first run, which so keeps its place in the pipeline.
     async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Vec<Row>, u64), DbError> {
         let client = &self.session().client;
         let typed = || params.iter().map(|param| (param.as_sql(), param.sql_type())).collect::<Vec<_>>();
         let unprepared = async { collect(client.query_typed_raw(sql, typed()).await?).await };
+        let prepare = || async {
+            let types: Vec<_> = params.iter().map(|param| param.sql_type()).collect();
+            let statement = client.prepare_typed(sql, &types).await?;
+            self.session().statements.lock().insert(sql.into(), statement.clone());
+            Ok::<_, tokio_postgres::Error>(statement)
+        };
+        let prepared = |statement: Statement| async move {
+            let values: Vec<_> = params.iter().map(|param| param.as_sql()).collect();
+            collect(client.query_raw(&statement, values).await?).await
+        };
         self.tracked(async {
             match self.cached(sql, params) {
-                Cached::Prepared(statement) => {
-                    let values: Vec<_> = params.iter().map(|param| param.as_sql()).collect();
-                    collect(client.query_raw(&statement, values).await?).await
+                Cached::Prepared(statement) => prepared(statement).await,
+                // The first run then makes the plan that the later ones use.
+                Cached::NotYet if !self.in_transaction => {
+                    let statement = prepare().await?;
+                    prepared(statement).await
                 }
                 Cached::NotYet => {
-                    let types: Vec<_> = params.iter().map(|param| param.sql_type()).collect();
-                    let (outcome, prepared) = futures_util::join!(unprepared, client.prepare_typed(sql, &types));
-                    let outcome = outcome?;
-                    match prepared {
-                        Ok(statement) => drop(self.session().statements.lock().insert(sql.into(), statement)),
-                        // Outside a transaction the statement is committed, whatever came after it.
-                        Err(error) if self.in_transaction => return Err(error),
-                        Err(_) => {}
-                    }
-                    Ok(outcome)
+                    let (outcome, statement) = futures_util::join!(unprepared, prepare());
+                    outcome.and_then(|outcome| statement.map(|_| outcome))
                 }
                 Cached::Never => unprepared.await,
             }

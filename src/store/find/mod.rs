@@ -12,7 +12,7 @@ use self::filter::Order;
 pub use self::filter::{Filter, Params, Position};
 use super::db::Conn;
 use super::rows::{Columns, firsts};
-use super::search::{Candidates, read_texts, text_columns};
+use super::search::{Candidates, may_hold, read_texts, text_columns};
 use super::{Result, Store};
 use crate::domain::cursor;
 use crate::domain::fit::size;
@@ -158,14 +158,18 @@ async fn search(conn: &Conn, project: &Project, filter: &Filter, query: &Query, 
         let ids = candidates.peek(conn, most).await?;
         let Some(mut unread) = ids.last().map(|last| last + 1) else { return Ok(()) };
         let mut params = Params::of(project.key);
+        // A search that goes on this long is reading tasks that are not indexed yet.
+        let longest = query.terms.iter().filter(|term| term.slips == 0).max_by_key(|term| term.start.len());
+        let sieve = longest.filter(|_| most > page.limit + 1).map(|term| may_hold(&params.bind(term.start.clone())));
         let sql = format!(
             "SELECT t.id, {}, {} FROM (
                  SELECT * FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY({}) OFFSET 0
-             ) t WHERE {} ORDER BY t.id + 0",
+             ) t WHERE {} AND {} ORDER BY t.id + 0",
             text_columns(),
             *BRIEF_COLUMNS,
             params.bind(ids),
             filter.conditions(&mut params),
+            sieve.as_deref().unwrap_or("true"),
         );
         let rows = conn.rows(&sql, &params.all()).await?;
         for mut row in rows.iter().map(Columns::of) {

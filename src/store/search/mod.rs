@@ -25,6 +25,15 @@ pub fn text_columns() -> String {
     )
 }
 
+/// Rules out plain ASCII tasks that nowhere have the text `start`, which is far cheaper than sending them to be read.
+pub fn may_hold(start: &str) -> String {
+    let text = "concat_ws(' ', t.title, t.description, t.labels, t.paths, t.assignee, t.external_id)";
+    format!(
+        r#"(t.details IS NOT NULL OR (SELECT strpos(lower(x), {start}) > 0 OR octet_length(x) > length(x)
+            FROM (SELECT {text} COLLATE "C" OFFSET 0) whole (x)))"#
+    )
+}
+
 pub struct Texts<'a> {
     title: &'a str,
     description: Option<&'a str>,

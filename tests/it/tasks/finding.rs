@@ -118,3 +118,18 @@ async fn changed_since_misses_no_late_commit_and_no_deletion() {
     server.create(titled(2)).await;
     assert_eq!(server.all_found(json!({"changedSince": "2020-01-01", "limit": 1})).await, [2, 1, 4, 5]);
 }
+
+#[tokio::test]
+async fn a_long_read_of_unindexed_tasks_misses_no_spelling() {
+    let app = App::new().await;
+    let mut tasks = super::items(&titled(40)).to_vec();
+    tasks.extend([
+        json!({"title": "CAFES"}),
+        json!({"title": "Café"}),
+        json!({"title": "a", "labels": ["my cafe"]}),
+        json!({"title": "b", "details": "openCafe"}),
+    ]);
+    app.cli(["call", "mcp-tasks", &json!({"tasks": tasks}).to_string()]).await.ok();
+    let found = app.cli(["find", "cafe", "--limit", "4", "--json"]).await.json();
+    assert_eq!(ids(&found["tasks"]), [41, 42, 43, 44]);
+}
