@@ -38,7 +38,8 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         app.store.wake_supervisor();
         tokio::time::timeout(PATIENCE, changes.jobs_changed()).await?;
     }
-    app.store.catch_up().await?;
+    // A command that comes meanwhile leaves its work to this process.
+    while app.store.catch_up().await? > 0 {}
     app.store.forget_expired(app.settings.retention).await?;
     app.stop().await;
     Ok(())

@@ -100,14 +100,14 @@ fn humps(word: &str) -> impl Iterator<Item = usize> {
 /// Visits each word under which `text` can be found.
 pub fn each_word(text: &str, mut visit: impl FnMut(&str)) {
     let mut folded = String::new();
-    let mut emit = |word: &str| {
-        fold(word, &mut folded);
-        visit(&folded);
-    };
     for (kind, run) in runs(&plain(text)) {
         if kind == Class::Unspaced {
-            pairs(run).for_each(&mut emit);
+            pairs(run).for_each(&mut visit);
         } else {
+            let mut emit = |word: &str| {
+                fold(word, &mut folded);
+                visit(&folded);
+            };
             emit(run);
             humps(run).chain([run.len()]).tuple_windows().for_each(|(start, end)| emit(&run[start..end]));
         }

@@ -32,13 +32,15 @@ impl Store {
         }
     }
 
-    pub async fn catch_up(self: &Arc<Self>) -> Result<()> {
-        if self.unindexed_tasks().await? > 0 && self.index_backlog().await? >= LARGE_IMPORT {
+    /// Returns how many tasks it has indexed.
+    pub async fn catch_up(self: &Arc<Self>) -> Result<usize> {
+        let indexed = if self.unindexed_tasks().await? > 0 { self.index_backlog().await? } else { 0 };
+        if indexed >= LARGE_IMPORT {
             let tables =
                 "mcp_tasks.tasks, mcp_tasks.links, mcp_tasks.notes, mcp_tasks.search_words, mcp_tasks.search_backlog";
             self.db.conn().await?.batch(&format!("ANALYZE (SKIP_LOCKED) {tables}")).await?;
         }
-        Ok(())
+        Ok(indexed)
     }
 
     /// Deletes finished jobs, and with them their events, after `retention`; request keys after a day.

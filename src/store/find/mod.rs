@@ -12,7 +12,7 @@ use self::filter::Order;
 pub use self::filter::{Filter, Params, Position};
 use super::db::Conn;
 use super::rows::{Columns, firsts};
-use super::search::{Candidates, may_hold, read_texts, text_columns};
+use super::search::{Candidates, is_among, may_hold, read_texts, text_columns};
 use super::{Result, Store};
 use crate::domain::cursor;
 use crate::domain::fit::size;
@@ -163,11 +163,11 @@ async fn search(conn: &Conn, project: &Project, filter: &Filter, query: &Query, 
         let sieve = longest.filter(|_| most > page.limit + 1).map(|term| may_hold(&params.bind(term.start.clone())));
         let sql = format!(
             "SELECT t.id, {}, {} FROM (
-                 SELECT * FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY({}) OFFSET 0
+                 SELECT * FROM mcp_tasks.tasks t WHERE project = $1 AND {} OFFSET 0
              ) t WHERE {} AND {} ORDER BY t.id + 0",
             text_columns(),
             *BRIEF_COLUMNS,
-            params.bind(ids),
+            is_among(&ids, &params.bind(ids.clone())),
             filter.conditions(&mut params),
             sieve.as_deref().unwrap_or("true"),
         );

@@ -10,6 +10,7 @@ mod tags;
 pub use self::candidates::Candidates;
 pub use self::tags::tagged;
 use super::rows::Columns;
+use crate::domain::task::TaskId;
 
 const BLOCK: i64 = 4096;
 /// How much long text one statement reads.
@@ -23,6 +24,16 @@ pub fn text_columns() -> String {
     format!(
         "{fits}, t.title, t.description, t.labels, t.paths, t.assignee, t.external_id, CASE WHEN {fits} THEN t.details END"
     )
+}
+
+/// The task `t` is one of the sorted `ids`, which are bound as `bound`. An unbroken run is one scan of the index.
+pub fn is_among(ids: &[TaskId], bound: &str) -> String {
+    match ids {
+        [first, .., last] if last - first + 1 == ids.len() as i64 => {
+            format!("t.id BETWEEN {bound}[1] AND {bound}[cardinality({bound})]")
+        }
+        _ => format!("t.id = ANY({bound})"),
+    }
 }
 
 /// Rules out plain ASCII tasks that nowhere have the text `start`, which is far cheaper than sending them to be read.

@@ -101,6 +101,21 @@ async fn search_reaches_every_block_and_past_long_details() {
 }
 
 #[tokio::test]
+async fn projects_that_share_a_block_are_each_indexed_and_added_to() {
+    let app = App::new().await;
+    let (server, projects) = (app.stdio().await, ["one", "two", "three"]);
+    for _ in ["a new block", "the same block"] {
+        for project in projects {
+            server.call("mcp-tasks", json!({"project": project, "tasks": [{"title": "Zeppelin"}]})).await;
+        }
+        indexed(&app).await;
+    }
+    for (first, project) in (1..).zip(projects) {
+        assert_eq!(server.found(json!({"project": project, "query": "zeppelin"})).await, [first, first + 3]);
+    }
+}
+
+#[tokio::test]
 async fn changed_since_misses_no_late_commit_and_no_deletion() {
     let app = App::new().await;
     let server = app.stdio().await;
