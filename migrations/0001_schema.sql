@@ -68,14 +68,17 @@ CREATE TABLE mcp_tasks.tasks (
 
 CREATE INDEX tasks_ready ON mcp_tasks.tasks (project, priority, coalesce(due_date, 'infinity'), id)
     WHERE status = 0 AND NOT blocked AND NOT waiting AND NOT needs_input;
--- The condition on id holds for every row. It keeps a plan made for an empty table from using
--- this index in place of the primary key.
-CREATE INDEX tasks_by_status ON mcp_tasks.tasks (project, status, id) WHERE id > 0;
+-- One per status, as new tasks then go at the end of each, which loads faster. The condition on id holds
+-- for every row. It keeps a plan made for an empty table from using these in place of the primary key.
+CREATE INDEX tasks_todo ON mcp_tasks.tasks (project, id) WHERE status = 0 AND id > 0;
+CREATE INDEX tasks_in_progress ON mcp_tasks.tasks (project, id) WHERE status = 1 AND id > 0;
+CREATE INDEX tasks_done ON mcp_tasks.tasks (project, id) WHERE status = 2 AND id > 0;
+CREATE INDEX tasks_cancelled ON mcp_tasks.tasks (project, id) WHERE status = 3 AND id > 0;
 -- The others are found through `arrivals`.
 CREATE INDEX tasks_by_change ON mcp_tasks.tasks (project, changed_at, id) WHERE version > 1;
 CREATE INDEX tasks_by_parent ON mcp_tasks.tasks (parent, project, status) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_due_date ON mcp_tasks.tasks (project, status, due_date) WHERE due_date IS NOT NULL;
--- A statement that adds the same 0 can use this index alone, and never tasks_by_status in its place.
+-- A statement that adds the same 0 can use this index alone, and never tasks_done in its place.
 CREATE INDEX tasks_by_completion ON mcp_tasks.tasks (project, completed_at)
     WHERE completed_at IS NOT NULL AND status + 0 = 2;
 CREATE INDEX tasks_urgent ON mcp_tasks.tasks (project, id) WHERE priority = 0;
@@ -210,7 +213,8 @@ CREATE TABLE mcp_tasks.job_chunks (
     position bigint NOT NULL,
     format   smallint NOT NULL,
     tasks    bytea NOT NULL,
-    links    bytea NOT NULL,
+    -- NULL where its tasks have none.
+    links    bytea,
     PRIMARY KEY (job, position)
 );
 
@@ -239,6 +243,7 @@ CREATE INDEX request_keys_by_age ON mcp_tasks.request_keys (created_at);
 
 -- The search index: for each word and block of 4,096 ids, the offsets of the tasks that have
 -- held it, two bytes each. A search checks each hit against the task's text, so entries are never removed.
+-- The empty word marks a block that has entries.
 CREATE TABLE mcp_tasks.search_words (
     project bigint NOT NULL,
     block   bigint NOT NULL,

@@ -1,4 +1,4 @@
-//! Reads all of a file and resolves its links, before anything is stored.
+//! Reads all of a file and resolves its links, before its job is accepted.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -34,8 +34,6 @@ pub struct Preview {
 
 pub struct Checked {
     pub total: usize,
-    /// A dry run has none.
-    pub staging: Option<Staging>,
     pub plan: Plan,
     pub report: Report,
     pub preview: Vec<Preview>,
@@ -53,10 +51,10 @@ pub struct Check<'a> {
 }
 
 #[derive(Default)]
-struct Gathered {
+struct Gathered<'a> {
     total: usize,
     repeated: u64,
-    staging: Option<Staging>,
+    staging: Option<&'a mut Staging>,
     planner: Planner,
     faults: Faults,
     warnings: Warnings,
@@ -66,11 +64,11 @@ struct Gathered {
 }
 
 impl Check<'_> {
-    /// Blocks.
-    pub fn run(&self, staging: Option<Staging>) -> Result<Checked, ToolError> {
+    /// Blocks. A dry run has no `staging`.
+    pub fn run(&self, staging: Option<&mut Staging>) -> Result<Checked, ToolError> {
         let mut all = Gathered { staging, warnings: Warnings::listing(NAMED_LINKS), ..Gathered::default() };
         let mut report = formats::read(self.source, self.format, self.options, &mut |read| self.take(&mut all, read))?;
-        let Gathered { total, repeated, staging, mut planner, faults, mut warnings, preview, reached } = all;
+        let Gathered { total, repeated, mut planner, faults, mut warnings, preview, reached, .. } = all;
         check(&faults)?;
         if repeated > 0 {
             report.skipped.insert(Skip::AlreadyImported, repeated);
@@ -85,7 +83,7 @@ impl Check<'_> {
         let plan =
             planner.resolve(if self.format.is_own() { Policy::OwnFile } else { Policy::ForeignFile }, &mut warnings)?;
         report.warnings.splice(..0, warnings.into_lines());
-        Ok(Checked { total, staging, plan, report, preview })
+        Ok(Checked { total, plan, report, preview })
     }
 
     fn take(&self, all: &mut Gathered, read: Read<Draft>) -> Result<(), ToolError> {

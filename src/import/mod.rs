@@ -24,7 +24,7 @@ use crate::domain::job::{Job, JobStatus};
 use crate::domain::limits;
 use crate::domain::project::Project;
 use crate::domain::text::counted;
-use crate::formats::{self, Format, Options, Skip, Source};
+use crate::formats::{self, Format, Options, Report, Skip, Source};
 use crate::store::jobs::{NewJob, Staging};
 use crate::store::request_keys::RequestKey;
 use crate::store::sources::{Known, Lookup};
@@ -81,7 +81,6 @@ pub struct Import {
     /// Its `source` is the caller's name for the file, if any.
     pub options: Options,
     pub is_dry_run: bool,
-    pub data_dir: PathBuf,
     pub caller: Caller,
     pub key: Option<RequestKey>,
 }
@@ -165,7 +164,7 @@ async fn reading<T: Send + 'static>(
 
 impl Import {
     pub async fn run(self, store: &Arc<Store>, call: &Call) -> Result<Outcome, ToolError> {
-        let Self { file, format, mut options, is_dry_run, data_dir, caller, key } = self;
+        let Self { file, format, mut options, is_dry_run, caller, key } = self;
         let (started, named_source, opened) = (Instant::now(), options.source.clone(), file.clone());
         let (format, options) = reading(move || {
             let format = format.map_or_else(|| formats::recognise(&opened.source, &options), Ok)?;
@@ -187,24 +186,30 @@ impl Import {
                 None => None,
             };
             let seen = known.as_ref().map(|known| known.source);
-            let staging = (!is_dry_run).then(|| Staging::new(&data_dir));
-            let (opened, options, abandoned) = (file.clone(), options.clone(), abandoned.clone());
-            let checked = reading(move || {
-                let (source, progress, is_abandoned) = (&opened.source, &opened.progress, &|| abandoned.is_cancelled());
+            let (file, options, abandoned) = (file.clone(), options.clone(), abandoned.clone());
+            let name = file.source.name().to_owned();
+            let check = move |staging: Option<&mut Staging>| {
+                let (source, progress, is_abandoned) = (&file.source, &file.progress, &|| abandoned.is_cancelled());
                 Check { source, format, options: &options, known: known.as_ref(), progress, is_abandoned }.run(staging)
-            });
-            let (staging, plan, report) = match checked.await? {
-                Checked { staging: Some(staging), plan, report, .. } => (staging, plan, report),
-                dry_run => return Ok(Outcome::DryRun(Imported::of_dry_run(dry_run, format))),
             };
-            let (file, skipped, warnings) = (file.source.name().to_owned(), report.skipped, report.warnings);
-            let report =
-                serde_json::to_value(FileReport { file, format, skipped, warnings }).map_err(ToolError::internal)?;
-            let job = NewJob { caller: caller.clone(), staging, plan, report, source: seen, started };
-            match (store.accept_job(job, key.clone()).await, seen) {
+            if is_dry_run {
+                return Ok(Outcome::DryRun(Imported::of_dry_run(reading(move || check(None)).await?, format)));
+            }
+            let ((mut staging, staged), owner) = (Staging::open(), caller.clone());
+            let read = reading(move || {
+                let Checked { plan, report: Report { skipped, warnings, .. }, .. } = check(Some(&mut staging))?;
+                let report = FileReport { file: name, format, skipped, warnings };
+                let report = serde_json::to_value(report).map_err(ToolError::internal)?;
+                staging.finish(NewJob { caller: owner, plan, report, source: seen, started })
+            });
+            match (tokio::join!(store.accept_job(staged, key.clone()), read), seen) {
+                ((Ok(Some(job)), _), _) => return Ok(Outcome::Accepted(job)),
+                ((Ok(None), read), _) => {
+                    return Err(read.err().unwrap_or_else(|| ToolError::internal("no job came of a file")));
+                }
                 // Another import of the source came first, and may have brought some of these rows.
-                (Err(_), Some(seen)) if store.has_changed(&caller.project, seen).await? => {}
-                (outcome, _) => return outcome.map(Outcome::Accepted),
+                ((Err(_), _), Some(seen)) if store.has_changed(&caller.project, seen).await? => {}
+                ((Err(error), _), _) => return Err(error),
             }
         }
     }

@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 
-use bytes::BytesMut;
-use chrono::DateTime;
+use bytes::{Bytes, BytesMut};
 use mcp_actors::ToolError;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::types::Type;
@@ -15,7 +14,7 @@ use uuid::Uuid;
 use super::Result;
 use super::changes::Counts;
 use super::copy::{Copy, put_field};
-use super::db::Conn;
+use super::db::{Conn, Tx};
 use super::rows::or_null;
 use crate::domain::graph::Node;
 use crate::domain::plan::Plan;
@@ -29,7 +28,9 @@ const TASKS: &str = "tasks (project, id, created_at, updated_at, changed_at, com
     waiting, blocked_by, due_date, status, priority, needs_input, title, description, details, labels, paths, assignee,
     recurrence, recurred, external_id, origin)";
 
+/// Since the year 2000, as PostgreSQL takes a time.
 type Microseconds = i64;
+const YEAR_2000: i64 = 946_684_800_000_000;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Head {
@@ -60,15 +61,17 @@ pub struct Batch {
     fields: BytesMut,
 }
 
-fn microseconds(time: Option<Time>) -> Option<Microseconds> {
-    time.map(|time| time.timestamp_micros())
-}
-
-fn time(microseconds: Option<Microseconds>) -> Option<Time> {
-    microseconds.and_then(DateTime::from_timestamp_micros)
+fn microseconds(time: Time) -> Microseconds {
+    time.timestamp_micros() - YEAR_2000
 }
 
 impl Batch {
+    /// An empty one with room for as much as `other` holds.
+    pub fn as_large_as(other: &Self) -> Self {
+        let fields = BytesMut::with_capacity(other.fields.len() + other.fields.len() / 8);
+        Self { heads: Vec::with_capacity(other.len()), fields, ..Self::default() }
+    }
+
     pub fn push(&mut self, task: NewTask) {
         let row = &mut self.fields;
         put_field(row, task.due_date, &Type::DATE);
@@ -90,14 +93,14 @@ impl Batch {
         let offset = self.heads.len() as u32;
         for note in task.notes {
             self.note_bytes += note.text.len() + size_of::<StoredNote>();
-            let (at, kind) = (microseconds(note.at), note.kind.code());
+            let (at, kind) = (note.at.map(microseconds), note.kind.code());
             self.notes.push(StoredNote { offset, at, kind, author: note.author, text: note.text });
         }
         self.counts.add(task.status, 1);
         self.heads.push(Head {
-            created_at: microseconds(task.created_at),
-            updated_at: microseconds(task.updated_at),
-            completed_at: microseconds(task.completed_at),
+            created_at: task.created_at.map(microseconds),
+            updated_at: task.updated_at.map(microseconds),
+            completed_at: task.completed_at.map(microseconds),
             is_done: task.status == Status::Done,
             end: self.fields.len() as u32,
         });
@@ -123,8 +126,9 @@ impl Batch {
 
     pub fn unpack(packed: &[u8]) -> Result<Self> {
         let plain = lz4_flex::block::decompress_size_prepended(packed).map_err(ToolError::internal)?;
+        let mut plain = BytesMut::from(Bytes::from(plain));
         let (batch, fields) = postcard::take_from_bytes::<Self>(&plain).map_err(ToolError::internal)?;
-        Ok(Self { fields: fields.into(), ..batch })
+        Ok(Self { fields: plain.split_off(plain.len() - fields.len()), ..batch })
     }
 }
 
@@ -147,6 +151,10 @@ impl BatchLinks {
             (node, RowLinks { parent: plan.graph.parent(node), blockers, blocked: hold.blocked, waiting: hold.waiting })
         });
         Self(links.filter(|(_, links)| *links != RowLinks::default()).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn pack(&self) -> Vec<u8> {
@@ -194,20 +202,21 @@ impl Load {
         let (project, id_of) = (place.project.key, |node: Node| place.first_id + TaskId::from(node));
         self.tasks.reserve(batch.fields.len() + batch.len() * (100 + place.agent.len()));
         let (mut links, unlinked) = (links.0.iter().peekable(), RowLinks::default());
-        let mut start = 0;
+        let (created_at, completed_at) = (microseconds(place.created_at), place.completed_at.map(microseconds));
+        let (mut start, now) = (0, microseconds(place.now));
         for (node, head) in (place.position..).zip(&batch.heads) {
             let links = links.next_if(|(linked, _)| *linked == node).map_or(&unlinked, |(_, links)| links);
             let blockers: Vec<TaskId> = links.blockers.iter().copied().map(id_of).collect();
-            let created_at = time(head.created_at).unwrap_or(place.created_at);
-            let completed_at = time(head.completed_at).or(place.completed_at.filter(|_| head.is_done));
+            let created_at = head.created_at.unwrap_or(created_at);
+            let completed_at = head.completed_at.or(completed_at.filter(|_| head.is_done));
             self.tasks
                 .row()
                 .field(project, &Type::INT8)
                 .field(id_of(node), &Type::INT8)
-                .field(created_at, &Type::TIMESTAMPTZ)
-                .field(time(head.updated_at).unwrap_or(created_at), &Type::TIMESTAMPTZ)
-                .field(place.now, &Type::TIMESTAMPTZ)
-                .field(completed_at, &Type::TIMESTAMPTZ)
+                .field(created_at, &Type::INT8)
+                .field(head.updated_at.unwrap_or(created_at), &Type::INT8)
+                .field(now, &Type::INT8)
+                .field(completed_at, &Type::INT8)
                 .field(place.agent, &Type::TEXT)
                 .field(links.parent.map(id_of), &Type::INT8)
                 .field(links.blocked, &Type::BOOL)
@@ -228,7 +237,7 @@ impl Load {
                 .row()
                 .field(project, &Type::INT8)
                 .field(id_of(place.position + note.offset), &Type::INT8)
-                .field(time(note.at).unwrap_or(place.created_at), &Type::TIMESTAMPTZ)
+                .field(note.at.unwrap_or(created_at), &Type::INT8)
                 .field(note.kind, &Type::INT2)
                 .field(note.author.as_deref().unwrap_or(place.agent), &Type::TEXT)
                 .field(&note.text, &Type::TEXT);
@@ -242,8 +251,16 @@ impl Load {
     }
 }
 
+const RESERVE_IDS: &str = "SELECT mcp_tasks.reserve_ids($1), clock_timestamp()";
+
 /// Returns the first of `count` consecutive ids, and the database's time.
 pub async fn reserve_ids(tx: &Conn, count: usize) -> Result<(TaskId, Time)> {
-    let row = tx.one("SELECT mcp_tasks.reserve_ids($1), clock_timestamp()", &[&(count as i64)]).await?;
+    let row = tx.one(RESERVE_IDS, &[&(count as i64)]).await?;
     Ok((row.get(0), row.get(1)))
+}
+
+/// The same, in the round trip that begins a transaction.
+pub async fn begin_with_ids(conn: Conn, count: usize) -> Result<(Tx, TaskId, Time)> {
+    let (tx, row) = conn.begin_with_row(RESERVE_IDS, &[&(count as i64)]).await?;
+    Ok((tx, row.get(0), row.get(1)))
 }

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::batch::{Batch, BatchLinks, Load, Placement, reserve_ids};
+use super::batch::{Batch, BatchLinks, Load, Placement, begin_with_ids, reserve_ids};
 use super::changes::{Tally, announce_jobs};
 use super::db::{Conn, Db};
 use super::edit::{Edit, Operation};
@@ -99,14 +99,15 @@ impl NewTasks {
 
 impl Store {
     pub async fn create(self: &Arc<Self>, tasks: NewTasks, key: Option<RequestKey>) -> Result<Once<Created>> {
+        // The rarer ways are boxed, so that they do not add to the size of each call's future.
         if key.is_some() || !tasks.late_links.is_empty() {
-            return self.edit(tasks.caller.clone(), key, tasks).await;
+            return Box::pin(self.edit(tasks.caller.clone(), key, tasks)).await;
         }
         if tasks.batch.bytes() <= GROUPED_BYTES {
             return self.inserts.submit(tasks).await.map(Once::First);
         }
         let alone = PlainInserts(self.db.clone());
-        self.writers.run(async move { Ok(Once::First(alone.run(&[tasks]).await?.remove(0))) }).await
+        Box::pin(self.writers.run(async move { Ok(Once::First(alone.run(&[tasks]).await?.remove(0))) })).await
     }
 }
 
@@ -118,8 +119,8 @@ impl GroupWork for PlainInserts {
     type Receipt = Created;
 
     async fn run(&self, calls: &[NewTasks]) -> Result<Vec<Created>> {
-        let tx = self.0.conn().await?.begin().await?;
-        let (mut next_id, now) = reserve_ids(&tx, calls.iter().map(|call| call.batch.len()).sum()).await?;
+        let count = calls.iter().map(|call| call.batch.len()).sum();
+        let (tx, mut next_id, now) = begin_with_ids(self.0.conn().await?, count).await?;
         let (mut load, mut tallies) = (Load::default(), BTreeMap::<&Project, (Tally, &str)>::new());
         let mut placed = Vec::with_capacity(calls.len());
         for call in calls {
@@ -132,17 +133,17 @@ impl GroupWork for PlainInserts {
             next_id = ids.end;
             placed.push((call, ids));
         }
-        load.send(&tx).await?;
         let count = async {
             for (project, (tally, agent)) in tallies {
                 tally.record(&tx, project, agent, false).await?;
             }
             Ok(())
         };
-        // An event is numbered under a lock that must be taken last; without one, both can be sent at once.
+        // An event is numbered under a lock that must be taken last; without one, all can be sent at once.
         if calls.iter().all(|call| call.batch.len() == 1) {
-            tokio::try_join!(count, record_jobs(&tx, &placed, now))?;
+            tokio::try_join!(biased; load.send(&tx), count, record_jobs(&tx, &placed, now))?;
         } else {
+            load.send(&tx).await?;
             count.await?;
             record_jobs(&tx, &placed, now).await?;
         }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::changes::Counts;
-use super::rows::{Columns, TASK_COLUMNS};
+use super::rows::{Columns, TASK_COLUMNS, has_status};
 use super::{Result, Store};
 use crate::domain::cursor;
 use crate::domain::project::Project;
@@ -50,7 +50,7 @@ impl Store {
         };
         let rows = format!(
             "FROM mcp_tasks.tasks t WHERE t.project = $1{}",
-            status.map(|status| format!(" AND t.status = {} AND t.id > 0", status.code())).unwrap_or_default()
+            status.map(|status| format!(" AND {}", has_status(status))).unwrap_or_default()
         );
         // Earlier pages are skipped in the index, without reading their rows.
         let sql = format!(

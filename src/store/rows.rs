@@ -31,6 +31,11 @@ pub const IMPORTING: &str = "coalesce(t.id <@ (
 /// With `NOT` [`IMPORTING`], this is "ready". A claimed task is `IN_PROGRESS`.
 pub const FREE: &str = "t.status = 0 AND NOT t.blocked AND NOT t.waiting AND NOT t.needs_input";
 
+/// Selects the index that has the tasks of one status in the order of their ids.
+pub fn has_status(status: Status) -> String {
+    format!("t.status = {} AND t.id > 0", status.code())
+}
+
 /// The creator of each next occurrence of a recurring task.
 pub const RECURRENCE: &str = "recurrence";
 

@@ -1,10 +1,11 @@
 //! Tasks as the `todo` toolset sees them: a list by id, and completing one.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::changes::Counts;
 use super::edit::{Edit, Operation};
-use super::rows::Columns;
+use super::rows::{Columns, has_status};
 use super::update::Updates;
 use super::{Result, Store};
 use crate::domain::project::Project;
@@ -29,14 +30,16 @@ impl Store {
         limit: i64,
     ) -> Result<(Vec<Todo>, i64)> {
         // A scan per status, as one over them all would pass every finished task to find the open ones.
-        let tasks = "
-            SELECT t.* FROM unnest($2::smallint[]) wanted, LATERAL (
-                SELECT id, title, description, priority, status FROM mcp_tasks.tasks
-                WHERE project = $1 AND status = wanted AND id > 0 AND id > $3 ORDER BY id LIMIT $4) t
-            ORDER BY id LIMIT $4";
-        let codes: Vec<i16> = statuses.iter().map(|status| status.code()).collect();
+        let scan = |status: &Status| {
+            format!(
+                "(SELECT id, title, description, priority, status FROM mcp_tasks.tasks t
+                  WHERE project = $1 AND {} AND id > $2 ORDER BY id LIMIT $3)",
+                has_status(*status)
+            )
+        };
+        let tasks = format!("SELECT * FROM ({}) t ORDER BY id LIMIT $3", statuses.iter().map(scan).join(" UNION ALL "));
         let tx = self.db.conn().await?.snapshot().await?;
-        let rows = tx.rows(tasks, &[&project.key, &codes, &after, &limit]).await?;
+        let rows = tx.rows(&tasks, &[&project.key, &after, &limit]).await?;
         let todos = rows.iter().map(Columns::of).map(|mut row| Todo {
             id: row.take(),
             title: row.take(),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Reader;
 use crate::domain::task::{Priority, Status, TaskId, Time, is_default};
 use crate::store::Result;
-use crate::store::rows::{Columns, FREE, IMPORTING};
+use crate::store::rows::{Columns, FREE, IMPORTING, has_status};
 
 pub(super) const NEEDING_INPUT: &str =
     "SELECT id FROM mcp_tasks.tasks WHERE project = $1 AND needs_input ORDER BY id LIMIT $2";
@@ -113,7 +113,7 @@ fn sources(status: Status) -> Vec<String> {
     let tasks = |condition: &str, order: &str| {
         format!("SELECT id FROM mcp_tasks.tasks t WHERE project = $1 AND {condition} ORDER BY {order} LIMIT $2")
     };
-    let rest = |order| tasks(&format!("status = {} AND id > 0", status.code()), order);
+    let rest = |order| tasks(&has_status(status), order);
     match status {
         Status::Todo => {
             vec![NEEDING_INPUT.into(), tasks(FREE, "priority, coalesce(due_date, 'infinity'), id"), rest("id")]

@@ -19,6 +19,9 @@ const COPY_MESSAGE_BYTES: usize = 64 * 1024;
 /// How long an abandoned statement may keep its connection from the pool.
 const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// Well within the time that a transaction may be idle.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
+
 /// A pooled connection. Statements that are polled together are pipelined; in a transaction, in the order of their
 /// first poll.
 pub struct Conn {
@@ -57,7 +60,8 @@ impl Conn {
     }
 
     pub async fn rows(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>, DbError> {
-        Ok(self.run(sql, params).await?.0)
+        // Boxed, or each call's future would carry the room for it and be slow to move.
+        Ok(Box::pin(self.run(sql, params)).await?.0)
     }
 
     /// The first row, if there is one.
@@ -71,7 +75,7 @@ impl Conn {
 
     /// Returns the number of rows affected.
     pub async fn execute(&self, sql: &str, params: Params<'_>) -> Result<u64, DbError> {
-        Ok(self.run(sql, params).await?.1)
+        Ok(Box::pin(self.run(sql, params)).await?.1)
     }
 
     /// Runs statements that have no parameters, in one round trip.
@@ -88,7 +92,12 @@ impl Conn {
         // A COPY that fails or is abandoned can leave the driver out of step with the server.
         let was_broken = session.broken.swap(true, Relaxed);
         let copy = async {
-            let mut sink = pin!(session.client.copy_in::<_, Bytes>(sql).await?);
+            let statement = match self.cached(sql, &[]) {
+                Cached::Prepared(statement) => statement,
+                Cached::NotYet => self.prepare(sql, &[]).await?,
+                Cached::Never => session.client.prepare(sql).await?,
+            };
+            let mut sink = pin!(session.client.copy_in::<_, Bytes>(&statement).await?);
             while !data.is_empty() {
                 sink.feed(data.split_to(data.len().min(COPY_MESSAGE_BYTES))).await?;
             }
@@ -103,10 +112,22 @@ impl Conn {
 
     /// Begins, and runs `sql`, which has no parameters, in the same round trip.
     pub async fn begin_with(self, sql: &str) -> Result<Tx, DbError> {
+        let sql = self.opening() + sql;
+        self.open_transaction(&sql).await
+    }
+
+    /// Begins, and reads one row in the same round trip.
+    pub async fn begin_with_row(mut self, sql: &str, params: Params<'_>) -> Result<(Tx, Row), DbError> {
+        self.in_transaction = true;
+        let opening = self.opening();
+        let ((), row) = tokio::try_join!(biased; self.batch(&opening), self.one(sql, params))?;
+        Ok((Tx(self), row))
+    }
+
+    fn opening(&self) -> String {
         let durable = if self.session().needs_synchronous_commit { "SET LOCAL synchronous_commit = on;" } else { "" };
         // The timeout frees the locks of a process that was suspended in mid-write.
-        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s';";
-        self.open_transaction(&format!("{begin}{durable}{sql}")).await
+        format!("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s';{durable}")
     }
 
     /// A read-only transaction in which all statements see the same data.
@@ -125,12 +146,6 @@ impl Conn {
         let client = &self.session().client;
         let typed = || params.iter().map(|param| (param.as_sql(), param.sql_type())).collect::<Vec<_>>();
         let unprepared = async { collect(client.query_typed_raw(sql, typed()).await?).await };
-        let prepare = || async {
-            let types: Vec<_> = params.iter().map(|param| param.sql_type()).collect();
-            let statement = client.prepare_typed(sql, &types).await?;
-            self.session().statements.lock().insert(sql.into(), statement.clone());
-            Ok::<_, tokio_postgres::Error>(statement)
-        };
         let prepared = |statement: Statement| async move {
             let values: Vec<_> = params.iter().map(|param| param.as_sql()).collect();
             collect(client.query_raw(&statement, values).await?).await
@@ -139,18 +154,22 @@ impl Conn {
             match self.cached(sql, params) {
                 Cached::Prepared(statement) => prepared(statement).await,
                 // The first run then makes the plan that the later ones use.
-                Cached::NotYet if !self.in_transaction => {
-                    let statement = prepare().await?;
-                    prepared(statement).await
-                }
+                Cached::NotYet if !self.in_transaction => prepared(self.prepare(sql, params).await?).await,
                 Cached::NotYet => {
-                    let (outcome, statement) = futures_util::join!(unprepared, prepare());
+                    let (outcome, statement) = futures_util::join!(unprepared, self.prepare(sql, params));
                     outcome.and_then(|outcome| statement.map(|_| outcome))
                 }
                 Cached::Never => unprepared.await,
             }
         })
         .await
+    }
+
+    async fn prepare(&self, sql: &str, params: Params<'_>) -> Result<Statement, tokio_postgres::Error> {
+        let types: Vec<_> = params.iter().map(|param| param.sql_type()).collect();
+        let statement = self.session().client.prepare_typed(sql, &types).await?;
+        self.session().statements.lock().insert(sql.into(), statement.clone());
+        Ok(statement)
     }
 
     fn cached(&self, sql: &str, params: Params<'_>) -> Cached {
@@ -227,6 +246,17 @@ impl Drop for Conn {
 }
 
 impl Tx {
+    /// Waits for `event`, and meanwhile shows the server that this process is still alive.
+    pub async fn idle_until<T>(&self, event: impl Future<Output = T>) -> Result<T, DbError> {
+        let mut event = pin!(event);
+        loop {
+            match tokio::time::timeout(SIGN_OF_LIFE, &mut event).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(_) => self.batch("SELECT").await?,
+            }
+        }
+    }
+
     pub async fn commit(self) -> Result<(), DbError> {
         self.commit_and_keep().await.map(drop)
     }

@@ -86,7 +86,7 @@ impl Db {
         if self.0.closed.is_cancelled() {
             return Err(DbError::unavailable("the server is shutting down"));
         }
-        pool.get().await.map(Conn::new)
+        Box::pin(pool.get()).await.map(Conn::new)
     }
 
     /// Follows a notification channel on a connection of its own, until the receiver is dropped.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::task::{Priority, Status, TaskId, Time};
 use crate::store::Result;
 use crate::store::db::{Conn, Param};
-use crate::store::rows::{FREE, IMPORTING, READY_ORDER, RECURRENCE};
+use crate::store::rows::{FREE, IMPORTING, READY_ORDER, RECURRENCE, has_status};
 use crate::store::search::tagged;
 
 /// All that is given must hold.
@@ -101,13 +101,13 @@ impl Filter {
         }
     }
 
-    fn statuses(&self) -> Vec<i16> {
+    fn statuses(&self) -> Vec<Status> {
         let is_wanted = |status: &&Status| {
             (self.statuses.is_empty() || self.statuses.contains(status))
                 && (self.overdue_on.is_none() || status.is_open())
                 && (!self.ready || **status == Status::Todo)
         };
-        Status::ALL.iter().filter(is_wanted).map(|status| status.code()).collect()
+        Status::ALL.iter().filter(is_wanted).copied().collect()
     }
 
     /// The same, with the help of the search index where it asks for a rare label or assignee.
@@ -117,7 +117,8 @@ impl Filter {
 
     /// All but `query`, as a condition on the table of tasks, `t`.
     pub fn conditions(&self, params: &mut Params) -> String {
-        let (statuses, due_before) = (self.statuses(), self.overdue_on.into_iter().chain(self.due_before).min());
+        let statuses: Vec<i16> = self.statuses().iter().map(|status| status.code()).collect();
+        let due_before = self.overdue_on.into_iter().chain(self.due_before).min();
         let conditions = [
             Some("t.project = $1".to_owned()),
             self.ready.then(|| format!("{FREE} AND NOT {IMPORTING}")),
@@ -179,14 +180,14 @@ impl Filter {
         let first = |rows: &str, more: &str| {
             format!("(SELECT * FROM {rows} t WHERE {conditions} AND {is_later}{more} ORDER BY {order} LIMIT {limit})")
         };
-        let each_status = |more: &str| -> Vec<String> {
-            statuses.iter().map(|status| first("mcp_tasks.tasks", &format!(" AND t.status = {status}{more}"))).collect()
+        let each_status = |is: fn(Status) -> String| -> Vec<String> {
+            statuses.iter().map(|status| first("mcp_tasks.tasks", &format!(" AND {}", is(*status)))).collect()
         };
         // Each part is a sorted stretch of an index.
         let parts = match (self.few(params), self.order()) {
             (Some(few), _) => vec![first(&format!("(SELECT * FROM mcp_tasks.tasks t WHERE {few} OFFSET 0)"), "")],
-            (None, Order::Id) if (1..Status::ALL.len()).contains(&statuses.len()) => each_status(" AND t.id > 0"),
-            (None, Order::Due) if !statuses.is_empty() => each_status(""),
+            (None, Order::Id) if (1..Status::ALL.len()).contains(&statuses.len()) => each_status(has_status),
+            (None, Order::Due) if !statuses.is_empty() => each_status(|status| format!("t.status = {}", status.code())),
             (None, Order::Changed) => {
                 let unedited = format!(
                     "(SELECT t.* FROM (

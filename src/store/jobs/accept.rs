@@ -1,105 +1,25 @@
-//! Gathering a file's tasks, and storing them with their job in one transaction.
+//! Storing a file's tasks while it is being read, and then their job, all in one transaction.
 
-use std::io::{Read, Seek, Write};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use mcp_actors::ToolError;
 use serde_json::Value;
-use tempfile::SpooledTempFile;
-use tokio_postgres::types::Type;
 use uuid::Uuid;
 
 use super::audit;
 use super::read::read_job;
+use super::staging::{Piece, Staged};
 use crate::domain::graph::Node;
 use crate::domain::job::Job;
 use crate::domain::plan::Plan;
-use crate::domain::task::{NewTask, TaskId};
+use crate::domain::task::TaskId;
 use crate::store::batch::{Batch, BatchLinks, FORMAT, reserve_ids};
 use crate::store::changes::announce_jobs;
-use crate::store::copy::Copy;
 use crate::store::db::Conn;
 use crate::store::request_keys::RequestKey;
 use crate::store::{Caller, Result, Store};
-
-const CHUNK_TASKS: usize = 5_000;
-const CHUNK_BYTES: usize = 4 << 20;
-const KEPT_IN_MEMORY: usize = 16 << 20;
-const CHUNKS: &str = "job_chunks (job, position, format, tasks, links)";
-
-/// Checked tasks that are not accepted yet, as compressed chunks.
-pub struct Staging {
-    spool: SpooledTempFile,
-    /// The tasks of each chunk in the spool, and its size.
-    chunks: Vec<(Range<Node>, usize)>,
-    open: Batch,
-    count: usize,
-}
-
-fn no_room(error: std::io::Error) -> ToolError {
-    ToolError::unavailable(format!("Cannot keep the import in the data folder: {error}. Nothing was stored."))
-}
-
-impl Staging {
-    /// What does not fit in memory goes to a nameless file in `folder`.
-    pub fn new(folder: &Path) -> Self {
-        // If this fails, so does the first write that needs the folder, with the reason.
-        _ = std::fs::create_dir_all(folder);
-        Self {
-            spool: SpooledTempFile::new_in(KEPT_IN_MEMORY, folder),
-            chunks: Vec::new(),
-            open: Batch::default(),
-            count: 0,
-        }
-    }
-
-    /// Blocks.
-    pub fn push(&mut self, task: NewTask) -> Result<()> {
-        self.open.push(task);
-        self.count += 1;
-        if self.open.len() >= CHUNK_TASKS || self.open.bytes() >= CHUNK_BYTES {
-            self.close_chunk()?;
-        }
-        Ok(())
-    }
-
-    pub fn len(&self) -> usize {
-        self.count
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.count == 0
-    }
-
-    fn close_chunk(&mut self) -> Result<()> {
-        let batch = std::mem::take(&mut self.open);
-        if !batch.is_empty() {
-            let packed = batch.pack();
-            self.spool.write_all(&packed).map_err(no_room)?;
-            self.chunks.push(((self.count - batch.len()) as Node..self.count as Node, packed.len()));
-        }
-        Ok(())
-    }
-
-    async fn send(mut self, tx: &Conn, job: Uuid, plan: &Plan) -> Result<()> {
-        self.close_chunk()?;
-        self.spool.rewind().map_err(no_room)?;
-        let (mut copy, mut packed) = (Copy::new(CHUNKS), Vec::new());
-        for (nodes, size) in self.chunks {
-            packed.resize(size, 0);
-            self.spool.read_exact(&mut packed).map_err(no_room)?;
-            copy.row().field(job, &Type::UUID).field(i64::from(nodes.start), &Type::INT8).field(FORMAT, &Type::INT2);
-            copy.field(&packed, &Type::BYTEA).field(BatchLinks::of(plan, nodes).pack(), &Type::BYTEA);
-            if copy.bytes() >= CHUNK_BYTES {
-                std::mem::replace(&mut copy, Copy::new(CHUNKS)).send(tx).await?;
-            }
-        }
-        copy.send(tx).await
-    }
-}
 
 /// Where a file comes from, so that importing it again finds the rows that it brought.
 #[derive(Clone, Copy, Debug)]
@@ -111,7 +31,6 @@ pub struct Source {
 
 pub struct NewJob {
     pub caller: Caller,
-    pub staging: Staging,
     pub plan: Plan,
     /// The file's name, format, `warnings` and what was skipped.
     pub report: Value,
@@ -121,50 +40,97 @@ pub struct NewJob {
 }
 
 impl Store {
-    /// Once this returns, the job no longer needs its file or this process.
-    pub async fn accept_job(self: &Arc<Self>, job: NewJob, key: Option<RequestKey>) -> Result<Job> {
+    /// Once this returns a job, it no longer needs its file or this process. `None` if the reader gave up.
+    pub async fn accept_job(self: &Arc<Self>, mut staged: Staged, key: Option<RequestKey>) -> Result<Option<Job>> {
+        let Some(first) = staged.0.recv().await else { return Ok(None) };
         let store = self.clone();
-        let job = self.writers.run_bulk(async move { store.store_job(job, key).await }).await?;
+        let job = self.writers.run_bulk(async move { store.store_job(first, staged, key).await }).await?;
         self.wake_supervisor();
         Ok(job)
     }
 
-    async fn store_job(&self, job: NewJob, key: Option<RequestKey>) -> Result<Job> {
-        let NewJob { caller: Caller { project, agent, .. }, staging, plan, report, source, started } = job;
+    async fn store_job(&self, mut piece: Piece, mut staged: Staged, key: Option<RequestKey>) -> Result<Option<Job>> {
         let tx = self.db.conn().await?.begin().await?;
         if let Some(key) = &key
             && let Some(first) = key.recall(&tx).await?
         {
             let conn = tx.commit_and_keep().await?;
-            return read_job(&conn, serde_json::from_str(first.get()).map_err(ToolError::internal)?).await;
+            let id = serde_json::from_str(first.get()).map_err(ToolError::internal)?;
+            return read_job(&conn, id).await.map(Some);
         }
-        let (id, total) = (Uuid::now_v7(), staging.len() as i64);
+        let mut chunks = Chunks { job: Uuid::now_v7(), ends: vec![0] };
         // The slow part comes first, so that no lock is held through it.
-        staging.send(&tx, id, &plan).await?;
-        let (first_id, _) = reserve_ids(&tx, total as usize).await?;
-        if let Some(source) = source.filter(|_| total > 0) {
-            add_range(&tx, project.key, source, first_id..first_id + total).await?;
-        }
-        let late_links = Some(&plan.late_links).filter(|links| !links.is_empty());
-        let late_links = late_links.map(serde_json::to_value).transpose().map_err(ToolError::internal)?;
-        let sql = "
-            WITH named AS (INSERT INTO mcp_tasks.projects VALUES ($2, $3) ON CONFLICT DO NOTHING)
-            INSERT INTO mcp_tasks.jobs
-                (id, project, agent, first_id, total, report, late_links, processed, created_at, status, completed_at, event)
-            VALUES ($1, $2, $4, $5, $6, $7, $8, 0, clock_timestamp() - $9 * interval '1 second',
-                CASE WHEN $6 = 0 THEN 2 ELSE 0 END,
-                CASE WHEN $6 = 0 THEN clock_timestamp() END,
-                CASE WHEN $6 = 0 THEN mcp_tasks.next_event() END)";
-        let (name, age) = (&*project.name, started.elapsed().as_secs_f64());
-        tx.execute(sql, &[&id, &project.key, &name, &agent, &first_id, &total, &report, &late_links, &age]).await?;
+        let job = loop {
+            match piece {
+                Piece::Chunk(batch) => chunks.add(&tx, batch).await?,
+                Piece::Job(job) => break job,
+            }
+            let Some(next) = tx.idle_until(staged.0.recv()).await? else { return Ok(None) };
+            piece = next;
+        };
+        chunks.link(&tx, &job.plan).await?;
+        add_job(&tx, &chunks, *job).await?;
         if let Some(key) = &key {
-            key.remember(&tx, &id).await?;
+            key.remember(&tx, &chunks.job).await?;
         }
-        let (job, ()) = tokio::try_join!(read_job(&tx, id), announce_jobs(&tx))?;
+        let (job, ()) = tokio::try_join!(read_job(&tx, chunks.job), announce_jobs(&tx))?;
         tx.commit().await?;
         audit(&job, "job_accepted");
-        Ok(job)
+        Ok(Some(job))
     }
+}
+
+/// Those that are stored so far.
+struct Chunks {
+    job: Uuid,
+    /// Zero, and then where the tasks of each end.
+    ends: Vec<Node>,
+}
+
+impl Chunks {
+    fn total(&self) -> Node {
+        self.ends[self.ends.len() - 1]
+    }
+
+    async fn add(&mut self, tx: &Conn, batch: Batch) -> Result<()> {
+        let sql = "INSERT INTO mcp_tasks.job_chunks (job, position, format, tasks) VALUES ($1, $2, $3, $4)";
+        tx.execute(sql, &[&self.job, &i64::from(self.total()), &FORMAT, &batch.pack()]).await?;
+        self.ends.push(self.total() + batch.len() as Node);
+        Ok(())
+    }
+
+    async fn link(&self, tx: &Conn, plan: &Plan) -> Result<()> {
+        let sql = "UPDATE mcp_tasks.job_chunks SET links = $3 WHERE job = $1 AND position = $2";
+        for [start, end] in self.ends.array_windows() {
+            let links = BatchLinks::of(plan, *start..*end);
+            if !links.is_empty() {
+                tx.execute(sql, &[&self.job, &i64::from(*start), &links.pack()]).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn add_job(tx: &Conn, chunks: &Chunks, job: NewJob) -> Result<()> {
+    let NewJob { caller: Caller { project, agent, .. }, plan, report, source, started } = job;
+    let total = i64::from(chunks.total());
+    let (first_id, _) = reserve_ids(tx, total as usize).await?;
+    if let Some(source) = source.filter(|_| total > 0) {
+        add_range(tx, project.key, source, first_id..first_id + total).await?;
+    }
+    let late_links = Some(&plan.late_links).filter(|links| !links.is_empty());
+    let late_links = late_links.map(serde_json::to_value).transpose().map_err(ToolError::internal)?;
+    let sql = "
+        WITH named AS (INSERT INTO mcp_tasks.projects VALUES ($2, $3) ON CONFLICT DO NOTHING)
+        INSERT INTO mcp_tasks.jobs
+            (id, project, agent, first_id, total, report, late_links, processed, created_at, status, completed_at, event)
+        VALUES ($1, $2, $4, $5, $6, $7, $8, 0, clock_timestamp() - $9 * interval '1 second',
+            CASE WHEN $6 = 0 THEN 2 ELSE 0 END,
+            CASE WHEN $6 = 0 THEN clock_timestamp() END,
+            CASE WHEN $6 = 0 THEN mcp_tasks.next_event() END)";
+    let (id, name, age) = (chunks.job, &*project.name, started.elapsed().as_secs_f64());
+    tx.execute(sql, &[&id, &project.key, &name, &agent, &first_id, &total, &report, &late_links, &age]).await?;
+    Ok(())
 }
 
 /// Two imports of one file at once would each find none of its rows, and both add them all.

@@ -6,11 +6,13 @@
 mod accept;
 mod cancel;
 mod read;
+mod staging;
 mod steps;
 
-pub use self::accept::{NewJob, Source, Staging};
+pub use self::accept::{NewJob, Source};
 pub use self::cancel::{Cancellation, Cancelled};
 pub use self::read::{JOB_COLUMNS, job_of_row};
+pub use self::staging::Staging;
 pub use self::steps::Jobs;
 use crate::domain::job::Job;
 

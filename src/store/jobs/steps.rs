@@ -118,7 +118,8 @@ impl Jobs {
         if let Some(position) = row.take::<Option<i64>>() {
             let position = position as Node;
             let place = Placement { project: &project, agent, first_id, position, created_at, completed_at: None, now };
-            return load_chunk(tx, id, &place, Batch::unpack(row.take())?, BatchLinks::unpack(row.take())?).await;
+            let (batch, links) = (Batch::unpack(row.take())?, row.take::<Option<&[u8]>>().map(BatchLinks::unpack));
+            return load_chunk(tx, id, &place, batch, links.transpose()?.unwrap_or_default()).await;
         }
         drop(tx);
         let (store, caller) = (self.0.clone(), Caller::on_behalf_of(agent, project));

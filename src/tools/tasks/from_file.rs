@@ -67,7 +67,6 @@ impl Tool for FromFile {
                 None => self.open(&call, input.file_path).await?,
             },
             is_dry_run: input.dry_run.unwrap_or_default(),
-            data_dir: settings.data_dir.clone(),
             caller,
         };
         let job = match import.run(store, &call).await? {

@@ -7,7 +7,7 @@ use tokio_postgres::Client;
 use super::{Tasks, assert_mentions, titled};
 use crate::harness::{App, Sse, Tools, eventually};
 
-const THREE_CHUNKS: usize = 12_000;
+const THREE_CHUNKS: usize = 22_000;
 
 /// Until the returned connection is dropped, the second chunk cannot be loaded.
 async fn stall_second_chunk(app: &App) -> Client {
@@ -15,7 +15,7 @@ async fn stall_second_chunk(app: &App) -> Client {
     let sql = "
         CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS
             'BEGIN PERFORM pg_advisory_xact_lock_shared(42); RETURN NEW; END';
-        CREATE TRIGGER stall BEFORE INSERT ON mcp_tasks.tasks FOR EACH ROW WHEN (NEW.id = 7000) EXECUTE FUNCTION stall();
+        CREATE TRIGGER stall BEFORE INSERT ON mcp_tasks.tasks FOR EACH ROW WHEN (NEW.id = 14000) EXECUTE FUNCTION stall();
         SELECT pg_advisory_lock(42)";
     gate.batch_execute(sql).await.unwrap();
     gate
@@ -69,6 +69,37 @@ async fn an_accepted_import_outlives_its_process_and_its_file() {
 }
 
 #[tokio::test]
+async fn a_file_is_judged_whole_though_its_first_chunks_are_on_their_way() {
+    let app = App::new().await;
+    let (server, mut tasks) = (app.stdio().await, titled(THREE_CHUNKS));
+    tasks[0]["blockedBy"] = json!(["last"]);
+    let last = THREE_CHUNKS - 1;
+    for (task, fault) in
+        [(json!({"key": "last"}), format!("index {last}: title")), (json!({"title": "Unnamed"}), "\"last\"".to_owned())]
+    {
+        tasks[last] = task;
+        app.write("tasks.json", tasks.to_string());
+        let refusal =
+            server.refused("mcp-tasks-from-file", json!({"filePath": "tasks.json"}), "VALIDATION_ERROR").await;
+        assert_mentions(&refusal, &[&fault]);
+        let is_empty = "SELECT NOT EXISTS (TABLE mcp_tasks.job_chunks) AND NOT EXISTS (TABLE mcp_tasks.jobs)";
+        assert!(app.scalar::<bool>(is_empty).await);
+    }
+
+    tasks[1]["key"] = "second".into();
+    tasks[last] = json!({"title": "Mended", "key": "last", "parent": "second"});
+    app.write("tasks.json", tasks.to_string());
+    let request = json!({"filePath": "tasks.json", "requestKey": "once"});
+    let job = server.call("mcp-tasks-from-file", request.clone()).await;
+    assert_eq!(server.call("mcp-tasks-from-file", request).await["jobId"], job["jobId"]);
+    assert_eq!(ended(&server, &job).await["status"], "COMPLETED");
+    assert_eq!(server.summary().await["totalCount"], THREE_CHUNKS);
+    assert_eq!(server.task(1).await["blockedBy"], json!([THREE_CHUNKS]));
+    assert_eq!(server.task(THREE_CHUNKS as i64).await["parent"], 2);
+    assert!(app.scalar::<bool>("SELECT NOT EXISTS (TABLE mcp_tasks.job_chunks)").await);
+}
+
+#[tokio::test]
 async fn any_command_sees_to_an_import_that_was_left_behind() {
     let app = App::new().await;
     let (gate, mut server) = (stall_second_chunk(&app).await, app.stdio().await);
@@ -98,7 +129,7 @@ async fn subscribers_of_another_process_see_progress_and_never_lose_the_end() {
 #[tokio::test]
 async fn a_job_that_cannot_finish_fails_and_takes_its_tasks_out() {
     let app = App::new().await;
-    app.execute("ALTER TABLE mcp_tasks.tasks ADD CONSTRAINT secret_rule CHECK (id <> 7000)").await;
+    app.execute("ALTER TABLE mcp_tasks.tasks ADD CONSTRAINT secret_rule CHECK (id <> 14000)").await;
     let server = app.stdio().await;
     let job = ended(&server, &import(&app, &server, titled(THREE_CHUNKS)).await).await;
     assert_eq!(job["status"], "FAILED");

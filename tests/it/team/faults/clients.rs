@@ -118,7 +118,7 @@ impl Clients {
             if !self.goes_on(IMPORT_PAUSE).await {
                 return;
             }
-            let (name, size) = (format!("file{round}"), if round % 8 == 0 { 6_000 } else { 50 });
+            let (name, size) = (format!("file{round}"), if round % 8 == 0 { 11_000 } else { 50 });
             let upload =
                 self.client.post(&format!("/import?project=imports&name={name}.json")).body(backlog(&name, size));
             let answer = async { upload.send().await.ok()?.json::<Value>().await.ok() }.await.unwrap_or_default();
