@@ -14,8 +14,7 @@ RUN apt-get update \
     && install --directory --owner mcp --group mcp --mode 0700 /data
 COPY --from=build /mcp-task-server /usr/local/bin/mcp-task-server
 
-# Large imports are spooled to TMPDIR, which must be writable when the root file system is not.
-ENV MCP_HOST=0.0.0.0 MCP_HTTP_PORT=8070 MCP_DATA_DIR=/data TMPDIR=/data MCP_LOG_FORMAT=json
+ENV MCP_HOST=0.0.0.0 MCP_HTTP_PORT=8070 MCP_DATA_DIR=/data MCP_LOG_FORMAT=json
 USER 10001:10001
 VOLUME /data
 EXPOSE 8070
