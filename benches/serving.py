@@ -7,6 +7,7 @@ import selectors
 import socket
 import statistics
 import time
+import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -25,12 +26,19 @@ def pgbench(place: Site, script: str) -> float:
     return float(re.findall(r"tps = ([\d.]+)", report)[0])
 
 
+def good_calls(port: int) -> int:
+    asked = urllib.request.Request(f"http://127.0.0.1:{port}/metrics", headers={"X-API-Key": KEY})
+    with urllib.request.urlopen(asked) as metrics:
+        return sum(map(int, re.findall(r'^mcp_calls_total\{.*outcome="OK"\} (\d+)', metrics.read().decode(), re.MULTILINE)))
+
+
 def wrk(place: Site, port: int, connections: int, body: bytes) -> float:
-    """`body` may have a `%d`, for a random task's id."""
+    """`body` may have a `%d`, for a random task's id.
+
+    The server counts the calls that succeed, as reading each reply in Lua would take processor time from it.
+    """
     (place.folder / "script.lua").write_text(f"""
-        local requests, threads = {{}}, {{}}
-        good = 0
-        function setup(thread) table.insert(threads, thread) end
+        local requests = {{}}
         function init()
             local headers = {{["Content-Type"] = "application/json", ["X-API-Key"] = "{KEY}"}}
             for n = 1, 20000 do
@@ -38,14 +46,13 @@ def wrk(place: Site, port: int, connections: int, body: bytes) -> float:
             end
         end
         function request() return requests[math.random(#requests)] end
-        function response(status, headers, body)
-            if body:find('"structuredContent"', 1, true) then good = good + 1 end
-        end
-        function done(summary) print("good/s " .. threads[1]:get("good") * 1e6 / summary.duration) end""")
+        function done(summary) print("replies " .. summary.requests .. " in " .. summary.duration) end""")
+    before = good_calls(port)
     report = place.run(
         "wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", "script.lua", f"http://127.0.0.1:{port}"
     )
-    return float(re.findall(r"good/s ([\d.]+)", report)[0])
+    replies, microseconds = map(int, re.findall(r"replies (\d+) in (\d+)", report)[0])
+    return min(replies, good_calls(port) - before) * 1e6 / microseconds
 
 
 def throughput(binary: Path) -> None:
