@@ -34,9 +34,12 @@ impl App {
     pub fn start(settings: Settings, serves_http: bool) -> anyhow::Result<Self> {
         let connections =
             settings.pool_size.unwrap_or(if serves_http { CONNECTIONS_FOR_HTTP } else { CONNECTIONS_FOR_ONE_USER });
-        let db = Db::new(&settings, connections, Handle::current());
-        // Reads always find a connection that no writer holds.
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        // HTTP has a thread for each core.
+        let nearby = if serves_http { (connections / 4).min(cores) } else { 0 };
+        let connections = connections - nearby;
+        let db = Db::new(&settings, connections, Handle::current()).with_nearby(nearby);
+        // Reads always find a connection that no writer holds.
         let bulk_writers = (connections * 2 / 5).clamp(1, cores.min(4));
         let writers = WriterPool::start((connections * 2 / 5).max(1), bulk_writers);
         let store = Arc::new(Store::start(db, writers.clone(), settings.lease, settings.timezone));

@@ -6,8 +6,9 @@ use chrono::{SecondsFormat, Utc};
 use mcp_actors::CorrelationId;
 use tracing::field::Field;
 use tracing::{Event, Subscriber};
+use tracing_serde::fields::AsMap;
 use tracing_subscriber::field::RecordFields;
-use tracing_subscriber::fmt::format::{DefaultFields, JsonFields, Writer};
+use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
@@ -43,8 +44,7 @@ where
         if let Some(id) = implied_id(&event) {
             write!(line, r#","correlation_id":"{id}""#)?;
         }
-        let mut fields = String::with_capacity(256);
-        JsonFields::new().format_fields(Writer::new(&mut fields), event)?;
+        let fields = serde_json::to_string(&event.field_map()).map_err(|_| fmt::Error)?;
         match fields.trim_start_matches('{') {
             "}" => writeln!(line, "}}"),
             members => writeln!(line, ",{members}"),

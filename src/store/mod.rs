@@ -37,6 +37,7 @@ use chrono::{NaiveDate, Utc};
 use mcp_actors::ToolError;
 use mcp_actors::group::Grouped;
 use mcp_actors::writer::WriterPool;
+use thread_local::ThreadLocal;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -74,7 +75,8 @@ pub struct Store {
     pub changes: Changes,
     pub leases: Leases,
     inserts: Grouped<PlainInserts>,
-    lookups: Grouped<Lookups>,
+    /// Each thread that takes calls gathers its own.
+    lookups: ThreadLocal<Grouped<Lookups>>,
     timezone: chrono_tz::Tz,
     /// Tells this process's job supervisor that there is work.
     pub job_wakes: Notify,
@@ -88,7 +90,7 @@ impl Store {
             changes: Changes::new(db.clone()),
             leases: Leases::new(lease),
             inserts: Grouped::start(PlainInserts(db.clone()), Some(writers.clone())),
-            lookups: Grouped::start(Lookups(db.clone()), None),
+            lookups: ThreadLocal::new(),
             db,
             writers,
             timezone,

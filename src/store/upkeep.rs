@@ -13,7 +13,7 @@ use super::{Result, Store};
 const INDEX_DELAY: Duration = Duration::from_millis(500);
 const FORGET_EVERY: Duration = Duration::from_hours(1);
 const KEYS_KEPT: Duration = Duration::from_hours(24);
-/// After indexing this many tasks at once, the table has changed too much to wait for autovacuum.
+/// After this many tasks at once, and a tenth of the table, it has changed too much to wait for autovacuum.
 const LARGE_IMPORT: usize = 20_000;
 
 impl Store {
@@ -36,9 +36,12 @@ impl Store {
     pub async fn catch_up(self: &Arc<Self>) -> Result<usize> {
         let indexed = if self.unindexed_tasks().await? > 0 { self.index_backlog().await? } else { 0 };
         if indexed >= LARGE_IMPORT {
-            let tables =
-                "mcp_tasks.tasks, mcp_tasks.links, mcp_tasks.notes, mcp_tasks.search_words, mcp_tasks.search_backlog";
-            self.db.conn().await?.batch(&format!("ANALYZE (SKIP_LOCKED) {tables}")).await?;
+            let conn = self.db.conn().await?;
+            let is_much = "SELECT $1 >= reltuples / 10 FROM pg_class WHERE oid = 'mcp_tasks.tasks'::regclass";
+            if conn.one(is_much, &[&(indexed as i64)]).await?.get(0) {
+                let tables = "mcp_tasks.tasks, mcp_tasks.links, mcp_tasks.notes, mcp_tasks.search_words, mcp_tasks.search_backlog";
+                conn.batch(&format!("ANALYZE (SKIP_LOCKED) {tables}")).await?;
+            }
         }
         Ok(indexed)
     }

@@ -48,6 +48,10 @@ impl DbError {
         self.kind == Kind::Disconnected
     }
 
+    pub(super) fn is_server_full(&self) -> bool {
+        self.sql_state() == Some(&SqlState::TOO_MANY_CONNECTIONS)
+    }
+
     pub fn sql_state(&self) -> Option<&SqlState> {
         self.state.as_ref()
     }

@@ -13,7 +13,10 @@ mod session;
 mod tls;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
+use thread_local::ThreadLocal;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 pub use tokio_postgres::Row;
@@ -42,6 +45,9 @@ pub struct Db(Arc<Shared>);
 struct Shared {
     pool: Pool,
     reserved: Pool,
+    /// A pool of one for each of the first threads that ask, and how many more may have one.
+    nearby: ThreadLocal<Option<Pool>>,
+    unassigned: AtomicU32,
     connector: Arc<Connector>,
     /// Where `MCP_DATABASE_LISTEN_URL` points.
     listen_connector: Option<Arc<Connector>>,
@@ -65,11 +71,33 @@ impl Db {
         Self(Arc::new(Shared {
             pool: pool(pool_size),
             reserved: pool(1),
+            nearby: ThreadLocal::new(),
+            unassigned: AtomicU32::new(0),
             listen_connector: listen_connector.map(Arc::new),
             connector,
             runtime,
             closed: CancellationToken::new(),
         }))
+    }
+
+    /// Allows `connections` more, for [`Self::nearby`].
+    pub fn with_nearby(self, connections: u32) -> Self {
+        self.0.unassigned.store(connections, Relaxed);
+        self
+    }
+
+    /// A connection that the calling thread drives, which spares a short read two changes of thread. Where there is
+    /// no room for one, it is a pooled connection.
+    pub async fn nearby(&self) -> Result<Conn, DbError> {
+        let Shared { pool, nearby, unassigned, .. } = &*self.0;
+        let assign = || unassigned.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok();
+        match nearby.get_or(|| assign().map(|_| pool.single_on(Handle::current()))) {
+            Some(own) => match self.check_out(own).await {
+                Err(error) if error.is_server_full() => self.conn().await,
+                outcome => outcome,
+            },
+            None => self.conn().await,
+        }
     }
 
     /// A pooled connection. Fails promptly while the database is down.
@@ -95,7 +123,9 @@ impl Db {
     }
 
     pub fn pool_state(&self) -> PoolState {
-        self.0.pool.state()
+        let mut all = self.0.pool.state();
+        all.size += self.0.unassigned.load(Relaxed);
+        self.0.nearby.iter().flatten().map(Pool::state).fold(all, PoolState::plus)
     }
 
     pub fn is_private(&self) -> bool {

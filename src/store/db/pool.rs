@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 use super::connector::Connector;
 use super::session::Session;
-use super::{DbError, SqlState, migrate};
+use super::{DbError, migrate};
 
 /// A connection that has been idle for longer is pinged before use.
 const TRUSTED_IDLE: Duration = Duration::from_secs(10);
@@ -27,6 +27,17 @@ pub struct PoolState {
     pub connections: u32,
     pub idle: u32,
     pub waiting: u64,
+}
+
+impl PoolState {
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            size: self.size + other.size,
+            connections: self.connections + other.connections,
+            idle: self.idle + other.idle,
+            waiting: self.waiting + other.waiting,
+        }
+    }
 }
 
 pub(super) struct Pool {
@@ -74,6 +85,11 @@ impl Pool {
         Self { pool, manager }
     }
 
+    /// One more connection to the same database, driven on `runtime`.
+    pub fn single_on(&self, runtime: Handle) -> Self {
+        Self::new(1, self.manager.0.connector.clone(), self.manager.0.from_db_variables, runtime)
+    }
+
     pub async fn get(&self) -> Result<Lease, DbError> {
         let asked = Instant::now();
         let mut failures = self.manager.0.failure.subscribe();
@@ -89,8 +105,7 @@ impl Pool {
                 _ = failures.changed() => failures.borrow_and_update().clone(),
             };
             let Some((began, error)) = failure else { continue };
-            let is_full = error.sql_state() == Some(&SqlState::TOO_MANY_CONNECTIONS);
-            if is_full && self.pool.state().connections > 0 && asked.elapsed() < BUSY_TIMEOUT {
+            if error.is_server_full() && self.pool.state().connections > 0 && asked.elapsed() < BUSY_TIMEOUT {
                 // The server has no room for more, but one of ours will come free.
                 tokio::time::sleep(Duration::from_millis(20)).await;
             } else if began >= asked || asked.elapsed() > PING_TIMEOUT {

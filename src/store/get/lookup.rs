@@ -48,7 +48,7 @@ impl GroupWork for Lookups {
     type Receipt = Option<Row>;
 
     async fn run(&self, wanted: &[(i64, TaskId)]) -> Result<Vec<Option<Row>>> {
-        let (conn, projects) = (self.0.conn().await?, wanted.iter().copied().into_group_map());
+        let (conn, projects) = (self.0.nearby().await?, wanted.iter().copied().into_group_map());
         let reads: Vec<_> = projects.iter().map(|(project, ids)| look_up(&conn, *project, ids, 0)).collect();
         let found = projects.keys().zip(try_join_all(reads).await?);
         let found: HashMap<(i64, TaskId), Row> =

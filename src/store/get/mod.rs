@@ -7,6 +7,7 @@ mod sections;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use mcp_actors::group::Grouped;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +101,10 @@ impl Store {
         let (db, project) = (OnDemand::new(&self.db), caller.project.key);
         let details_from = within.filter(|place| place.section == Section::Details).map_or(0, |place| place.offset);
         let rows = match (wanted, details_from) {
-            ([id], 0) => self.lookups.submit((project, *id)).await?.into_iter().collect(),
+            ([id], 0) => {
+                let lookups = self.lookups.get_or(|| Grouped::start(Lookups(self.db.clone()), None));
+                lookups.submit((project, *id)).await?.into_iter().collect()
+            }
             _ => look_up(db.conn().await?, project, wanted, details_from).await?,
         };
         if rows.is_empty() && ids.len() == wanted.len() && !ids.is_empty() {
@@ -168,13 +172,17 @@ async fn read_full(
         let count = format!("SELECT count(*) {}", blocked_by("$2"));
         full.blocks_count = Some(db.conn().await?.one(&count, &[&project, &id]).await?.get(0));
     }
-    let mut full = fit(full, if is_first_part { FIELDS_BYTES } else { 4_000 }, |full, bytes| {
-        // Children can be listed by other means, so they give way first.
-        cut_list(&mut full.children, bytes / 4);
-        full.task.cut(bytes);
-    });
+    let (mut bytes, limit) = (size(&full), if is_first_part { FIELDS_BYTES } else { 4_000 });
+    if bytes > limit {
+        full = fit(full, limit, |full, bytes| {
+            // Children can be listed by other means, so they give way first.
+            cut_list(&mut full.children, bytes / 4);
+            full.task.cut(bytes);
+        });
+        bytes = size(&full);
+    }
     // The names of the fields that are still to come take room too.
-    *room = room.saturating_sub(size(&full) + 48);
+    *room = room.saturating_sub(bytes + 48);
 
     let mut reader = sections::Reader { db, project, task: id, room, from: from.unwrap_or_default(), rest: None };
     full.task.details = details.and_then(|details| reader.details(details));

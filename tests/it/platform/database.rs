@@ -54,6 +54,19 @@ async fn a_role_needs_no_more_than_a_schema_of_its_own() {
 }
 
 #[tokio::test]
+async fn a_database_with_no_room_for_more_connections_is_served_by_the_open_ones() {
+    let (app, role) = as_new_role(&App::unmigrated().await).await;
+    app.execute(&format!("CREATE SCHEMA mcp_tasks AUTHORIZATION {role}")).await;
+    let server = app.http().await;
+    server.create(json!([{"title": "mine"}])).await;
+    app.execute(&format!("ALTER ROLE {role} CONNECTION LIMIT 1")).await;
+    let read = async || (server.call("mcp-tasks-get", json!({"ids": [1]})).await, task_count(&server).await);
+    for (gotten, count) in join_all((0..8).map(|_| read())).await {
+        assert_eq!((&gotten["tasks"][0]["title"], count), (&json!("mine"), 1));
+    }
+}
+
+#[tokio::test]
 async fn a_binary_too_old_for_the_schema_reads_and_refuses_to_write() {
     let app = App::new().await;
     let running = app.stdio().await;

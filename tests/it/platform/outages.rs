@@ -15,9 +15,11 @@ async fn calls_are_refused_while_the_database_is_down_and_work_as_soon_as_it_is_
     for created in 1..=2 {
         server.refused("mcp-tasks-summary", json!({}), "UNAVAILABLE").await;
         server.refused("mcp-tasks", json!({"tasks": [{"title": "refused"}]}), "UNAVAILABLE").await;
+        server.refused("mcp-tasks-get", json!({"ids": [created]}), "UNAVAILABLE").await;
         assert_eq!((status("/health").await.as_u16(), status("/ready").await.as_u16()), (200, 503));
         proxy.restore();
         server.create(json!([{"title": "stored"}])).await;
+        assert_eq!(server.call("mcp-tasks-get", json!({"ids": [created]})).await["tasks"][0]["title"], "stored");
         assert_eq!((task_count(&server).await, status("/ready").await.as_u16()), (created, 200));
         proxy.cut();
     }
@@ -27,13 +29,18 @@ async fn calls_are_refused_while_the_database_is_down_and_work_as_soon_as_it_is_
 async fn connections_that_died_in_the_pool_fail_no_call() {
     let app = App::new().await;
     let server = app.http().await;
-    join_all((0..8).map(|_| task_count(&server))).await;
+    server.create(json!([{"title": "mine"}])).await;
+    let read = async || {
+        let gotten = server.call("mcp-tasks-get", json!({"ids": [1]})).await;
+        (gotten["tasks"][0]["id"].as_i64(), task_count(&server).await)
+    };
+    join_all((0..8).map(|_| read())).await;
     app.execute(
         "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity
          WHERE datname = current_database() AND pid <> pg_backend_pid()",
     )
     .await;
-    assert_eq!(join_all((0..8).map(|_| task_count(&server))).await, [0; 8]);
+    assert_eq!(join_all((0..8).map(|_| read())).await, [(Some(1), 1); 8]);
 }
 
 #[tokio::test]
