@@ -1,6 +1,7 @@
 """Every tool, the commands, export and the dashboard's data, at several sizes of awkward tasks."""
 
 import http.client
+import os
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -91,7 +92,7 @@ def other_interfaces(place: Site, size: int) -> Timings:
     for arguments in [("summary",), ("find", "--ready"), ("show", str(size // 2)), ("add", "One more")]:
         yield f"command `{arguments[0]}`", median_ms(command(*arguments))
     for name in ["jsonl", "csv"]:
-        yield f"command `export` as {name}", median_ms(command("export", "--format", name), runs=3)
+        yield f"command `export` as {name}", median_ms(command("export", "--format", name, "-o", os.devnull), runs=3)
     with place.http() as port:
         link = http.client.HTTPConnection("127.0.0.1", port)
 
