@@ -29,7 +29,8 @@ def pgbench(place: Site, script: str) -> float:
 def good_calls(port: int) -> int:
     asked = urllib.request.Request(f"http://127.0.0.1:{port}/metrics", headers={"X-API-Key": KEY})
     with urllib.request.urlopen(asked) as metrics:
-        return sum(map(int, re.findall(r'^mcp_calls_total\{.*outcome="OK"\} (\d+)', metrics.read().decode(), re.MULTILINE)))
+        counts = re.findall(r'^mcp_calls_total\{.*outcome="OK"\} (\d+)', metrics.read().decode(), re.MULTILINE)
+    return sum(map(int, counts))
 
 
 def wrk(place: Site, port: int, connections: int, body: bytes) -> float:
