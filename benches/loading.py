@@ -4,6 +4,7 @@ import statistics
 from pathlib import Path
 
 import data
+import file_formats
 from bench import Site, header, median_ms, megabytes, request, result, row, seconds, site
 
 TASKS = 500_000
@@ -53,3 +54,5 @@ def memory(binary: Path) -> None:
         server.load(data.write(place.folder / "tasks.json", data.plain(1_000_000)))
         place.await_search_index()
         row("Peak, importing and indexing 1,000,000 tasks", megabytes(server.process, "VmHWM"), 150)
+    _, peak = file_formats.measure(binary, "beads", list(data.plain(1_000_000)))
+    row("Peak, importing 1,000,000 linked Beads issues", peak, 150)

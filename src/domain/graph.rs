@@ -22,7 +22,8 @@ impl Lists {
         let mut starts = vec![0; nodes + 1];
         pairs.iter().for_each(|(node, _)| starts[*node as usize + 1] += 1);
         (0..nodes).for_each(|node| starts[node + 1] += starts[node]);
-        Self { starts, items: pairs.into_iter().map(|(_, item)| item).collect() }
+        // Collected by value, the items would keep the pairs' far larger buffer.
+        Self { starts, items: pairs.iter().map(|(_, item)| *item).collect() }
     }
 
     fn range(&self, node: Node) -> std::ops::Range<usize> {
