@@ -183,10 +183,11 @@ CREATE INDEX tasks_by_ref ON mcp_tasks.tasks (reference) WHERE reference IS NOT 
 -- Most tasks are MEDIUM, and those are found as soon by their ids.
 CREATE INDEX tasks_by_priority ON mcp_tasks.tasks (project, priority, id) WHERE priority + 0 <> 2;
 -- The other tasks are found through arrivals, and their titles through the search index.
+-- Each spells its condition in its own way, so that a statement fits only one of them.
 CREATE INDEX tasks_by_change ON mcp_tasks.tasks (project, changed_at, id) WHERE version > 1 OR NOT in_bulk;
 CREATE INDEX tasks_by_update ON mcp_tasks.tasks (project, updated_at, id) WHERE version + 0 > 1 OR NOT in_bulk;
 CREATE INDEX tasks_by_title ON mcp_tasks.tasks (hashtextextended(lower(title COLLATE "C"), project))
-    WHERE (version > 1 OR NOT in_bulk) AND status + 0 IN (0, 1, 4);
+    WHERE (version <> 1 OR NOT in_bulk) AND status + 0 IN (0, 1, 4);
 CREATE INDEX deleted_tasks_by_ref ON mcp_tasks.deleted_tasks (reference) WHERE reference IS NOT NULL;
 
 -- The search index now tells titles from other text, covers notes and forgets replaced words, so it is made anew.

@@ -7,7 +7,7 @@ use crate::domain::limits::TASKS_PER_CALL;
 use crate::domain::task::TaskId;
 use crate::store::Result;
 use crate::store::db::{Conn, DbError};
-use crate::store::sql::{IS_OPEN, IS_SINGLE, list, only_column, sql};
+use crate::store::sql::{IS_OPEN, list, only_column, sql};
 
 const MOST: usize = 20_000;
 
@@ -64,7 +64,7 @@ pub async fn open_namesakes(conn: &Conn, titles: &[(i64, &str)]) -> Result<Vec<O
            SELECT coalesce(
                (SELECT t.id FROM mcp_tasks.tasks t
                 WHERE hashtextextended(lower(t.title COLLATE "C"), t.project) = hashtextextended(lower(given.title COLLATE "C"), given.project)
-                    AND {IS_SINGLE} AND {IS_OPEN} AND t.project + 0 = given.project AND {IS_NAMESAKE} LIMIT 1),
+                    AND (t.version <> 1 OR NOT t.in_bulk) AND {IS_OPEN} AND t.project + 0 = given.project AND {IS_NAMESAKE} LIMIT 1),
                (SELECT t.id FROM mcp_tasks.search_words w, generate_series(0, octet_length(w.offsets) - 2, 2) at, LATERAL (
                     SELECT * FROM mcp_tasks.tasks WHERE project = w.project
                         AND id = w.block * {BLOCK} + get_byte(w.offsets, at) + 256 * get_byte(w.offsets, at + 1) OFFSET 0

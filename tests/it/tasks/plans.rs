@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::{Tasks, indexed};
+use super::{Tasks, indexed, titled};
 use crate::harness::{App, Stdio, Tools};
 
 /// Too few for the server to analyse the table by itself.
@@ -118,9 +118,9 @@ async fn cost(app: &App, work: impl AsyncFnOnce(&Stdio)) -> i64 {
     rows_read(app).await - before
 }
 
-async fn assert_each_call_is_cheap(app: &App) {
+async fn assert_cheap(app: &App, calls: Vec<(&str, Value)>) {
     let mut costly = Vec::new();
-    for (tool, arguments) in calls() {
+    for (tool, arguments) in calls {
         let rows = cost(app, async |server| drop(server.call(tool, arguments.clone()).await)).await;
         assert!(rows > 0, "PostgreSQL counts no reads");
         if rows > ROWS_PER_CALL {
@@ -134,7 +134,7 @@ async fn assert_each_call_is_cheap(app: &App) {
 async fn on_a_table_that_was_just_loaded() {
     let app = unanalysed().await;
     load(&app).await;
-    assert_each_call_is_cheap(&app).await;
+    assert_cheap(&app, calls()).await;
 }
 
 #[tokio::test]
@@ -142,7 +142,7 @@ async fn on_a_large_table_with_statistics() {
     let app = unanalysed().await;
     load(&app).await;
     app.execute("VACUUM ANALYZE").await;
-    assert_each_call_is_cheap(&app).await;
+    assert_cheap(&app, calls()).await;
 }
 
 #[tokio::test]
@@ -174,6 +174,26 @@ async fn with_plans_that_were_made_for_an_empty_table() {
     app.until_disconnected().await;
     let rows = rows_read(&app).await - before;
     assert!(rows < TASKS / 2, "all the calls together read {rows} rows");
+}
+
+#[tokio::test]
+async fn with_statistics_from_before_any_task_was_added_singly() {
+    let app = unanalysed().await;
+    let add = async |count: usize, calls: usize| {
+        cost(&app, async |server| {
+            for _ in 0..calls {
+                server.call("mcp-tasks", json!({"tasks": titled(count)})).await;
+            }
+            indexed(&app).await;
+        })
+        .await
+    };
+    add(5_000, 2).await;
+    app.execute("VACUUM ANALYZE").await;
+    add(500, 4).await;
+    let mut calls = calls();
+    calls.push(("mcp-tasks", json!({"tasks": [{"title": "Like no other"}]})));
+    assert_cheap(&app, calls).await;
 }
 
 #[tokio::test]
