@@ -108,6 +108,10 @@ impl Announcement {
         }
     }
 
+    pub fn has_news(&self) -> bool {
+        !self.changes.is_empty() || self.offers != Offers::None
+    }
+
     pub fn merge(&mut self, other: Self) {
         other.changes.into_iter().for_each(|change| self.add(change));
         self.offers.add(other.offers);

@@ -23,7 +23,7 @@ enum Class {
 
 fn class(character: char) -> Class {
     match character {
-        'a'..='z' | 'A'..='Z' => Class::Letter,
+        'a'..='z' | 'A'..='Z' | 'А'..='я' => Class::Letter,
         '0'..='9' => Class::Digit,
         '\0'..='\u{7f}' | '\u{30fb}' => Class::Gap,
         // Thai and Lao, kana, Han, Hangul.
@@ -37,14 +37,34 @@ fn class(character: char) -> Class {
     }
 }
 
-/// Without accents, ligatures or full-width forms.
+fn normalised(text: &str) -> impl Iterator<Item = char> {
+    let is_accent =
+        |character: &char| matches!(character, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}');
+    text.nfkd().filter(move |character| !is_accent(character)).nfc()
+}
+
+/// The commonest characters that normalising leaves as they are: ASCII, Cyrillic, kana, Han and Hangul.
+fn is_plain(character: char) -> bool {
+    matches!(character,
+        '\0'..='\u{7f}' | 'А'..='И' | 'К'..='и' | 'к'..='я' | 'ぁ'..='ゖ' | 'ァ'..='ヺ'
+        | '\u{4e00}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}')
+}
+
+/// Without accents, ligatures or full-width forms. Normalising is slow, so it is left out where it changes nothing.
 fn plain(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }
-    let is_accent =
-        |character: &char| matches!(character, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}');
-    text.nfkd().filter(|character| !is_accent(character)).nfc().collect::<String>().into()
+    let (mut done, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(first) = rest.find(|character| !is_plain(character)) {
+        // A mark may combine with the character before it.
+        let start = rest.floor_char_boundary(first.saturating_sub(1));
+        let end = rest[first..].find(is_plain).map_or(rest.len(), |length| first + length);
+        done.push_str(&rest[..start]);
+        done.extend(normalised(&rest[start..end]));
+        rest = &rest[end..];
+    }
+    (done + rest).into()
 }
 
 /// Lower case, with the letters that have no accent to drop spelled as people type them.
@@ -244,8 +264,20 @@ mod tests {
         assert!(!query.matches(["Dashboard mirror"]));
     }
 
+    #[test]
+    fn the_characters_that_skip_normalising_do_not_need_it() {
+        for character in ('\0'..=char::MAX).filter(|character| is_plain(*character)) {
+            assert_eq!(normalised(&character.to_string()).collect_vec(), [character]);
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn normalising_in_pieces_is_the_same_as_at_once(text in "([aeийかカ하数 ﬁｶﾞ\u{301}\u{3099}\u{1100}\u{1161}\u{11a8}]|\\PC){0,20}") {
+            prop_assert_eq!(plain(&text), normalised(&text).collect::<String>());
+        }
 
         #[test]
         fn any_text_is_found_by_itself(text in "\\PC{0,40}") {

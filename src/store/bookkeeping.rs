@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use serde::Serialize;
-use tokio_postgres::types::Json;
 
 use super::Result;
 use super::changes::CHANNEL;
-use super::db::{Conn, DbError};
+use super::db::Conn;
+use super::writes::{Statement, Writes};
 use crate::domain::counts::Counts;
 use crate::domain::project::Project;
 use crate::domain::task::{Status, TaskId, Time};
@@ -74,48 +74,52 @@ impl Bookkeeping {
     }
 
     /// Locks a row of counts until commit. Take other row locks before it, and projects in order.
-    pub async fn record(
-        &self,
-        tx: &Conn,
-        project: &Project,
-        slot: Slot,
-        notification: Option<&str>,
-    ) -> Result<(), DbError> {
-        let sql = "
-            WITH counted AS (
-                INSERT INTO mcp_tasks.counts AS c (project, slot, todo, in_progress, review, done, cancelled)
-                VALUES ($1, CASE WHEN $3 THEN 0 ELSE 1 + pg_backend_pid() % 15 END, $4, $5, $6, $7, $8)
-                ON CONFLICT (project, slot) DO UPDATE SET
-                    todo = c.todo + excluded.todo, in_progress = c.in_progress + excluded.in_progress,
-                    review = c.review + excluded.review, done = c.done + excluded.done,
-                    cancelled = c.cancelled + excluded.cancelled, revision = c.revision + 1
-            ), queued AS (
-                INSERT INTO mcp_tasks.search_backlog (project, first_id, last_id, dropped, rebuild)
-                SELECT $1, * FROM json_to_recordset($9) AS b (first_id bigint, last_id bigint, dropped text[], rebuild boolean)
-            )
-            SELECT mcp_tasks.use_project($1, $2), CASE WHEN $11 IS NOT NULL THEN pg_notify($10, $11) END";
-        let arrivals = "
-            INSERT INTO mcp_tasks.arrivals (project, first_id, last_id, at, updated_at)
-            SELECT $1, * FROM json_to_recordset($2) AS a (first_id bigint, last_id bigint, at timestamptz, updated_at timestamptz)";
-        let [todo, in_progress, review, done, cancelled] =
-            [Status::Todo, Status::InProgress, Status::Review, Status::Done, Status::Cancelled]
-                .map(|status| self.counts.of(status));
-        let (name, holds_lock, backlog) = (&*project.name, slot == Slot::OfLockHolder, Json(&self.backlog));
-        let arrive = async {
-            match self.arrivals.is_empty() {
-                true => Ok(0),
-                false => tx.execute(arrivals, &[&project.key, &Json(&self.arrivals)]).await,
-            }
-        };
-        let count = async {
-            #[rustfmt::skip]
-            let counted = tx.execute(sql, &[
-                &project.key, &name, &holds_lock, &todo, &in_progress, &review, &done, &cancelled, &backlog, &CHANNEL, &notification,
-            ]).await;
-            counted
-        };
-        tokio::try_join!(biased; arrive, count).map(drop)
+    pub fn add_to(&self, writes: &mut Writes, slot: Slot, notification: Option<&str>) {
+        let slot = if slot == Slot::OfLockHolder { "0" } else { "1 + pg_backend_pid() % 15" };
+        let counts = [Status::Todo, Status::InProgress, Status::Review, Status::Done, Status::Cancelled]
+            .map(|status| writes.bind(self.counts.of(status)))
+            .join(", ");
+        writes.add(&format!(
+            "INSERT INTO mcp_tasks.counts AS c (project, slot, todo, in_progress, review, done, cancelled)
+             VALUES ($1, {slot}, {counts})
+             ON CONFLICT (project, slot) DO UPDATE SET
+                 todo = c.todo + excluded.todo, in_progress = c.in_progress + excluded.in_progress,
+                 review = c.review + excluded.review, done = c.done + excluded.done,
+                 cancelled = c.cancelled + excluded.cancelled, revision = c.revision + 1"
+        ));
+        if !self.backlog.is_empty() {
+            let backlog = writes.bind_json(&self.backlog);
+            writes.add(&format!(
+                "INSERT INTO mcp_tasks.search_backlog (project, first_id, last_id, dropped, rebuild)
+                 SELECT $1, * FROM json_to_recordset({backlog}) AS b (first_id bigint, last_id bigint, dropped text[], rebuild boolean)"
+            ));
+        }
+        if !self.arrivals.is_empty() {
+            let arrivals = writes.bind_json(&self.arrivals);
+            writes.add(&format!(
+                "INSERT INTO mcp_tasks.arrivals (project, first_id, last_id, at, updated_at)
+                 SELECT $1, * FROM json_to_recordset({arrivals}) AS a (first_id bigint, last_id bigint, at timestamptz, updated_at timestamptz)"
+            ));
+        }
+        if let Some(payload) = notification {
+            let payload = writes.bind(payload.to_owned());
+            writes.call(format!("pg_notify('{CHANNEL}', {payload})"));
+        }
     }
+
+    /// The same in a statement of its own, for a writer that does not hold the project's lock.
+    pub fn record<'a>(&self, tx: &'a Conn, project: &Project, notification: Option<&str>) -> Statement<'a> {
+        let mut writes = Writes::to(project.key);
+        use_project(&mut writes, project);
+        self.add_to(&mut writes, Slot::Any, notification);
+        writes.send(tx)
+    }
+}
+
+/// Stores the project if it is new, and refuses a name that it no longer has.
+pub fn use_project(writes: &mut Writes, project: &Project) {
+    let name = writes.bind(project.name.to_string());
+    writes.call(format!("mcp_tasks.use_project($1, {name})"));
 }
 
 /// What [`counts_of`] reads from the table of counts.

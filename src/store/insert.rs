@@ -10,15 +10,14 @@ use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::Result;
-use super::bookkeeping::{Bookkeeping, Slot};
+use super::bookkeeping::Bookkeeping;
 use super::changes::Throttle;
 use super::chunk::{Chunk, ChunkLinks, Placement};
 use super::db::{Db, despite_deadlocks};
 use super::jobs::{CallJob, record_calls};
 use super::new_rows::NewRows;
-use super::save::pipeline;
 use super::search::open_namesakes;
-use super::source::{reserve_ids, stamp};
+use super::writes::pipeline;
 use crate::domain::announcement::{Announcement, Offers, TasksChanged};
 use crate::domain::caller::Caller;
 use crate::domain::project::Project;
@@ -58,12 +57,15 @@ impl GroupWork for Inserts {
 
 impl Inserts {
     async fn store(&self, calls: &[Insert]) -> Result<Vec<Inserted>> {
-        let count = calls.iter().map(|call| call.chunk.len()).sum();
+        let count: usize = calls.iter().map(|call| call.chunk.len()).sum();
         let titles = calls.iter().flat_map(|call| call.titles.iter().map(|title| (call.caller.project.key, &**title)));
         let titles: Vec<(i64, &str)> = titles.collect();
         let tx = self.db.conn().await?.into_transaction();
-        let ((), mut next_id, now, namesakes) =
-            tokio::try_join!(biased; tx.begin(), reserve_ids(&tx, count), stamp(&tx), open_namesakes(&tx, &titles))?;
+        let start = async {
+            tx.one("SELECT mcp_tasks.reserve_ids($1) AS first_id, mcp_tasks.stamp() AS now", &[&(count as i64)]).await
+        };
+        let ((), start, namesakes) = tokio::try_join!(biased; tx.begin(""), start, open_namesakes(&tx, &titles))?;
+        let (mut next_id, now) = (start.get("first_id"), start.get("now"));
 
         let mut rows = NewRows::default();
         let mut projects = BTreeMap::<&Project, (Bookkeeping, Announcement)>::new();
@@ -96,7 +98,7 @@ impl Inserts {
             .collect();
         let mut statements = Vec::new();
         for (project, books, notice) in &projects {
-            statements.push(books.record(&tx, project, Slot::Any, notice.payload.as_deref()).boxed());
+            statements.push(books.record(&tx, project, notice.payload.as_deref()));
         }
         statements.push(record_calls(&tx, &jobs, now).boxed());
         tx.commit_behind(pipeline(statements)).await?;

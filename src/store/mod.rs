@@ -32,6 +32,7 @@ pub mod sql;
 pub mod summary;
 pub mod sync;
 mod upkeep;
+pub mod writes;
 
 use std::sync::Arc;
 

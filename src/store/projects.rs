@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::Result;
-use super::bookkeeping::{Bookkeeping, COUNTS, Slot, counts_of};
+use super::bookkeeping::{Bookkeeping, COUNTS, counts_of};
 use super::db::{Conn, Db, Row};
 use super::sql::{INDEXER_LOCK, IS_ACTIVE_JOB, LOCKS, REPOSITORIES_LOCK, only_column, sql};
 use crate::domain::counts::Counts;
@@ -197,7 +197,7 @@ pub async fn move_tasks(
         books.index(run.clone());
         left_behind.unindex(run);
     }
-    books.record(tx, to, Slot::Any, Some(notification)).await?;
+    books.record(tx, to, Some(notification)).await?;
     Ok(())
 }
 

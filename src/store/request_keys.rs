@@ -6,6 +6,7 @@ use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::db::{Conn, DbError};
+use super::writes::Writes;
 use crate::domain::caller::Caller;
 use crate::domain::text::quoted;
 
@@ -128,14 +129,15 @@ pub async fn look_up(tx: &Conn, project: i64, keys: &[Uuid]) -> Result<Vec<(Uuid
 
 /// A repeat writes its key again, and commits before it answers: after a crash, the first write may be one that no
 /// synchronous standby has yet.
-pub async fn remember(tx: &Conn, project: i64, uses: &[(Uuid, FirstUse)]) -> Result<(), DbError> {
+pub fn remember(writes: &mut Writes, uses: Vec<(Uuid, FirstUse)>) {
     if uses.is_empty() {
-        return Ok(());
+        return;
     }
-    let sql = "INSERT INTO mcp_tasks.request_keys (project, key, fingerprint, result)
-               SELECT $1, * FROM unnest($2::uuid[], $3::uuid[], $4::text[])
-               ON CONFLICT (project, key) DO UPDATE SET result = excluded.result";
     let (keys, fingerprints, results): (Vec<_>, Vec<_>, Vec<_>) =
-        uses.iter().map(|(key, first)| (*key, first.fingerprint, &first.result)).collect();
-    tx.execute(sql, &[&project, &keys, &fingerprints, &results]).await.map(drop)
+        uses.into_iter().map(|(key, first)| (key, first.fingerprint, first.result)).collect();
+    let arrays = [writes.bind(keys), writes.bind(fingerprints), writes.bind(results)].join(", ");
+    writes.add(&format!(
+        "INSERT INTO mcp_tasks.request_keys (project, key, fingerprint, result) SELECT $1, * FROM unnest({arrays})
+         ON CONFLICT (project, key) DO UPDATE SET result = excluded.result"
+    ));
 }

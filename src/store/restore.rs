@@ -6,7 +6,7 @@ use itertools::Itertools;
 use mcp_actors::ToolError;
 use uuid::Uuid;
 
-use super::bookkeeping::{Bookkeeping, Slot};
+use super::bookkeeping::Bookkeeping;
 use super::db::Tx;
 use super::new_rows::NewRows;
 use super::sql::{IS_ACTIVE_JOB, sql};
@@ -149,7 +149,7 @@ impl Restoration {
         for (project, books) in &self.books {
             let announcement =
                 serde_json::to_string(&Announcement::of_anything(&project.name)).map_err(ToolError::internal)?;
-            books.record(&self.tx, project, Slot::Any, Some(&announcement)).await?;
+            books.record(&self.tx, project, Some(&announcement)).await?;
         }
         self.tx.commit().await?;
         Ok(self.books.len())

@@ -6,12 +6,12 @@ use futures_util::FutureExt;
 use tokio_postgres::Row;
 
 use super::Result;
-use super::db::{Conn, DbError};
-use super::find::{Filter, Params, Position};
+use super::db::{Conn, DbError, Tx};
+use super::find::{Filter, Position};
 use super::row::{self, read_note, read_with_context};
 use super::sql::{
-    self, CANCELLED, DONE, HIGH, IN_PROGRESS, IS_ACTIVE_JOB, IS_FREE, IS_IMPORTING, IS_OPEN, READY_ORDER, REVIEW, TAG,
-    TODO, each_task, list, sql,
+    self, CANCELLED, DONE, HIGH, IN_PROGRESS, IS_ACTIVE_JOB, IS_FREE, IS_IMPORTING, IS_OPEN, Params, READY_ORDER,
+    REVIEW, TAG, TODO, each_task, list, sql,
 };
 use crate::domain::project::Project;
 use crate::domain::readiness::Rank;
@@ -43,15 +43,19 @@ pub struct Opening {
     pub overview: Overview,
     /// The earliest `held_until`.
     pub next_due: Option<Time>,
+    /// The project has its row.
+    pub is_stored: bool,
+    /// Under the project's lock, the time for `changed_at`.
+    pub now: Time,
 }
 
 impl StoredProject {
     /// Refuses a name that the project no longer has.
     pub async fn opening(&self, project: &Project) -> Result<Opening, DbError> {
         let sql = sql!(
-            "SELECT {TAG} AS tag, {} AS lanes,
-                 (SELECT review FROM mcp_tasks.projects WHERE id = $1) AS review,
-                 (SELECT mcp_tasks.use_project($1, $2) IS NULL FROM mcp_tasks.projects WHERE id = $1 AND renamed_to IS NOT NULL),
+            "SELECT clock_timestamp() AS now, {TAG} AS tag, {} AS lanes,
+                 (SELECT review FROM mcp_tasks.projects
+                  WHERE id = $1 AND CASE WHEN renamed_to IS NULL THEN true ELSE mcp_tasks.use_project($1, $2) IS NULL END) AS review,
                  ARRAY(SELECT t.id FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.author IS NOT NULL
                      AND t.status + 0 = {TODO} LIMIT 1000) AS rejected,
                  (SELECT t.held_until FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.held_until IS NOT NULL
@@ -62,41 +66,49 @@ impl StoredProject {
         );
         let row = self.conn.one(sql, &[&project.key, &&*project.name]).await?;
         let importing = list(&row, "firsts").into_iter().zip(list(&row, "ends")).map(|(first, end)| first..end);
+        let review: Option<bool> = row.get("review");
         let overview = Overview {
             tag: row.get("tag"),
-            review: row.get::<_, Option<bool>>("review").unwrap_or(false),
+            review: review.unwrap_or(false),
             importing: importing.collect(),
             lanes: row.get("lanes"),
             rejected: row.get("rejected"),
         };
-        Ok(Opening { overview, next_due: row.get("next_due") })
+        Ok(Opening { overview, next_due: row.get("next_due"), is_stored: review.is_some(), now: row.get("now") })
     }
 
-    pub async fn by_id(&self, ids: &[TaskId]) -> Result<Vec<Record>, DbError> {
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        let sql = sql!("{}", select_from(&each_task("tasks", "$2::bigint[]")));
-        Ok(records(self.conn.rows(sql, &[&self.project, &ids]).await?))
-    }
-
-    /// The first ready tasks that are in no lane.
-    pub async fn first_ready(&self, limit: usize) -> Result<Vec<Record>, DbError> {
-        if limit == 0 {
-            return Ok(Vec::new());
+    /// The tasks `ids`, and the first `limit` ready tasks that are in no lane.
+    pub async fn by_id_and_first_ready(
+        &self,
+        ids: &[TaskId],
+        limit: usize,
+    ) -> Result<(Vec<Record>, Vec<Record>), DbError> {
+        if ids.is_empty() && limit == 0 {
+            return Ok(Default::default());
         }
         let sql = sql!(
-            "{} WHERE t.project = $1 AND {IS_FREE} AND t.lane IS NULL AND NOT {IS_IMPORTING} ORDER BY {READY_ORDER} LIMIT $2",
-            select_from("mcp_tasks.tasks t")
+            "SELECT {}, {}, wanted.place FROM {}",
+            row::select("NULL::text"),
+            row::context(),
+            each_task(
+                "tasks",
+                &format!(
+                    "$2::bigint[] || ARRAY(
+                         SELECT t.id FROM mcp_tasks.tasks t
+                         WHERE t.project = $1 AND {IS_FREE} AND t.lane IS NULL AND NOT {IS_IMPORTING} ORDER BY {READY_ORDER} LIMIT $3)"
+                )
+            )
         );
-        Ok(records(self.conn.rows(sql, &[&self.project, &(limit as i64)]).await?))
+        let rows = self.conn.rows(sql, &[&self.project, &ids, &(limit as i64)]).await?;
+        let (named, ready) = rows.into_iter().partition(|row| row.get::<_, i64>("place") <= ids.len() as i64);
+        Ok((records(named), records(ready)))
     }
 
     async fn read_tasks(&self, query: Query<'_>) -> Result<Vec<Record>> {
         let (conn, project) = (&self.conn, &self.project);
         let with_ids = async |sql: &str, ids: &[TaskId]| conn.rows(sql, &[project, &ids]).await;
         let rows = match query {
-            Query::Tasks(ids) => return Ok(self.by_id(ids).await?),
+            Query::Tasks(ids) => with_ids(sql!("{}", select_from(&each_task("tasks", "$2::bigint[]"))), ids).await,
             Query::Deleted(ids) => {
                 let rows = with_ids(sql!("{}", select_from(&each_task("deleted_tasks", "$2::bigint[]"))), ids).await?;
                 return Ok(rows.iter().map(|row| Record { is_deleted: true, ..read_with_context(row) }).collect());
@@ -272,12 +284,15 @@ pub async fn reserve_ids(tx: &Conn, count: usize) -> Result<TaskId, DbError> {
     Ok(tx.one("SELECT mcp_tasks.reserve_ids($1) AS first_id", &[&(count as i64)]).await?.get("first_id"))
 }
 
-/// Waits a moment for the project's lock, and returns the time for `changed_at`.
-pub async fn lock_project(tx: &Conn, project: &Project) -> Result<Time, DbError> {
-    Ok(tx.one("SELECT mcp_tasks.lock_project($1) AS now", &[&project.key]).await?.get("now"))
+/// Waits a moment for the project's lock, and stamps the transaction.
+fn locking(project: &Project) -> String {
+    format!("SELECT mcp_tasks.lock_project('{}')", project.key)
 }
 
-/// The time for `changed_at`, in a transaction that holds no project's lock.
-pub async fn stamp(tx: &Conn) -> Result<Time, DbError> {
-    Ok(tx.one("SELECT mcp_tasks.stamp() AS now", &[]).await?.get("now"))
+pub async fn begin_with_lock(tx: &Tx, project: &Project) -> Result<(), DbError> {
+    tx.begin(&locking(project)).await
+}
+
+pub async fn lock_project(tx: &Conn, project: &Project) -> Result<(), DbError> {
+    tx.batch(&locking(project)).await
 }

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type, accepts};
 
+use super::db::Param;
 use crate::domain::attendance::Attendance;
 use crate::domain::job::JobStatus;
 use crate::domain::task::{NoteKind, Priority, Status};
@@ -22,6 +23,25 @@ macro_rules! sql {
     }};
 }
 pub(crate) use sql;
+
+/// The parameters of a statement that is being put together. `$1` is the project.
+pub struct Params(Vec<Box<dyn Param + Send>>);
+
+impl Params {
+    pub fn of(project: i64) -> Self {
+        Self(vec![Box::new(project)])
+    }
+
+    /// Returns its placeholder.
+    pub fn bind(&mut self, value: impl Param + Send + 'static) -> String {
+        self.0.push(Box::new(value));
+        format!("${}", self.0.len())
+    }
+
+    pub fn all(&self) -> Vec<&dyn Param> {
+        self.0.iter().map(|param| &**param as &dyn Param).collect()
+    }
+}
 
 pub const TODO: i16 = Status::Todo.code();
 pub const IN_PROGRESS: i16 = Status::InProgress.code();

@@ -126,7 +126,9 @@ async fn run(store: Arc<Store>, batch: Batch) -> Remainder {
     let batch = Arc::new(Mutex::new(batch));
     loop {
         let shared = batch.clone();
-        match store.writers.run(async move { Ok::<_, ToolError>(shared.lock().await.try_run().await) }).await {
+        // Boxed, as it is large and would be copied several times on its way.
+        let attempt = Box::pin(async move { Ok::<_, ToolError>(shared.lock().await.try_run().await) });
+        match store.writers.run(attempt).await {
             Ok(true) => break,
             Ok(false) => {}
             Err(stopping) => break batch.lock().await.abandon(&stopping),

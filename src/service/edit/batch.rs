@@ -23,7 +23,7 @@ use crate::service::Result;
 use crate::store::Store;
 use crate::store::db::Setback;
 use crate::store::request_keys::{self, FirstUse, RequestKey};
-use crate::store::source::{StoredProject, lock_project};
+use crate::store::source::{StoredProject, begin_with_lock};
 
 const ATTEMPTS_AFTER_DEADLOCKS: u32 = 10;
 
@@ -140,7 +140,7 @@ impl Batch {
         if !waiters.is_empty() {
             self.serve(waiters, &mut edit, &mut keys).await?;
         }
-        edit.commit(&keys.used.into_iter().collect_vec()).await?;
+        edit.commit(keys.used.into_iter().collect()).await?;
         self.next_due = edit.next_due.map(|due| (due, edit.work.clock.now));
         Ok(())
     }
@@ -160,15 +160,14 @@ impl Batch {
         let reads = async {
             tokio::try_join!(
                 biased;
-                tx.begin(),
-                lock_project(&tx, &self.project),
+                begin_with_lock(&tx, &self.project),
                 source.opening(&self.project),
-                source.by_id(&ids),
-                source.first_ready(claims),
+                source.by_id_and_first_ready(&ids, claims),
                 request_keys::look_up(&tx, self.project.key, &key_ids),
             )
         };
-        let ((), now, opening, tasks, first_ready, stored_keys) = tokio::task::unconstrained(reads).await?;
+        let ((), opening, (tasks, first_ready), stored_keys) = tokio::task::unconstrained(reads).await?;
+        let now = opening.now;
 
         let (server, clock) =
             (Caller::on_behalf_of("server", self.project.clone()), Clock { now, ..self.store.clock() });
@@ -177,7 +176,7 @@ impl Batch {
         if claims > 0 {
             work.admit_first_ready(first_ready, claims);
         }
-        let mut edit = Edit::new(self.store.clone(), tx, work, opening.next_due);
+        let mut edit = Edit::new(self.store.clone(), tx, work, opening.next_due, opening.is_stored);
         if opening.next_due.is_some_and(|due| due <= now) {
             let due = edit.work.read(Query::Due(now)).await?;
             edit.work.mark_stale(due);

@@ -11,12 +11,13 @@ use crate::domain::task::Time;
 use crate::domain::workspace::{Changeset, Workspace};
 use crate::service::Result;
 use crate::store::Store;
-use crate::store::bookkeeping::{Bookkeeping, Slot};
+use crate::store::bookkeeping::{Bookkeeping, Slot, use_project};
 use crate::store::changes::Notice;
 use crate::store::db::Tx;
 use crate::store::jobs::{CallJob, record_calls};
 use crate::store::request_keys::{self, FirstUse};
-use crate::store::save::{Writes, pipeline};
+use crate::store::save;
+use crate::store::writes::{Writes, pipeline};
 
 pub struct Edit {
     pub store: Arc<Store>,
@@ -29,14 +30,16 @@ pub struct Edit {
     pub calls: Vec<CallJob>,
     /// The earliest `held_until`.
     pub(super) next_due: Option<Time>,
+    /// The project has its row.
+    is_stored: bool,
     notices: Vec<Notice>,
 }
 
 impl Edit {
-    pub(super) fn new(store: Arc<Store>, tx: Tx, work: Workspace, next_due: Option<Time>) -> Self {
+    pub(super) fn new(store: Arc<Store>, tx: Tx, work: Workspace, next_due: Option<Time>, is_stored: bool) -> Self {
         let announcement = Announcement::new(&work.caller.project.name);
         let books = Bookkeeping::default();
-        Self { store, tx, work, books, announcement, calls: Vec::new(), next_due, notices: Vec::new() }
+        Self { store, tx, work, books, announcement, calls: Vec::new(), next_due, is_stored, notices: Vec::new() }
     }
 
     /// The work that the workspace has made claimable, and that is still to be had.
@@ -74,48 +77,51 @@ impl Edit {
         changes
     }
 
+    /// Also says whether any task has changed.
+    async fn take_writes(&mut self) -> Result<(Writes, bool)> {
+        let changes = self.take_changes();
+        let writes = save::prepare(&self.tx, self.work.caller.project.key, &changes, &mut self.books).await?;
+        Ok((writes, !changes.tasks.is_empty()))
+    }
+
     /// Writes what the workspace has changed, for an operation that has a batch of its own and goes on in SQL.
     pub async fn flush(&mut self) -> Result<()> {
-        let changes = self.take_changes();
-        let writes = Writes::prepare(&self.tx, self.work.caller.project.key, &changes, &mut self.books).await?;
-        Ok(pipeline(writes.statements).await?)
+        let (writes, _) = self.take_writes().await?;
+        Ok(writes.send(&self.tx).await?)
     }
 
     /// The same with the project's counts, for an operation that then numbers an event or takes the project away.
     pub async fn flush_with_books(&mut self) -> Result<()> {
-        self.flush().await?;
-        let notice = self.take_notice();
-        let payload = notice.as_ref().and_then(|notice| notice.payload.as_deref());
-        std::mem::take(&mut self.books)
-            .record(&self.tx, &self.work.caller.project, Slot::OfLockHolder, payload)
-            .await?;
-        self.notices.extend(notice);
+        let (mut writes, _) = self.take_writes().await?;
+        self.close_books(&mut writes);
         self.store.wake_indexer();
-        Ok(())
+        Ok(writes.send(&self.tx).await?)
     }
 
-    fn take_notice(&mut self) -> Option<Notice> {
+    fn close_books(&mut self, writes: &mut Writes) {
         let next = Announcement::new(&self.announcement.project);
         let announcement = std::mem::replace(&mut self.announcement, next);
-        (!announcement.changes.is_empty() || announcement.offers != Offers::None)
-            .then(|| self.store.throttle.prepare(announcement))
+        let notice = announcement.has_news().then(|| self.store.throttle.prepare(announcement));
+        if !std::mem::replace(&mut self.is_stored, true) {
+            use_project(writes, &self.work.caller.project);
+        }
+        let payload = notice.as_ref().and_then(|notice| notice.payload.as_deref());
+        std::mem::take(&mut self.books).add_to(writes, Slot::OfLockHolder, payload);
+        self.notices.extend(notice);
     }
 
     /// Writes all that is left and commits, in one round trip unless there are new tasks.
-    pub(super) async fn commit(&mut self, keys: &[(Uuid, FirstUse)]) -> Result<()> {
-        let changes = self.take_changes();
-        let notice = self.take_notice();
-        let (tx, project) = (&self.tx, &self.work.caller.project);
-        let mut statements = Writes::prepare(tx, project.key, &changes, &mut self.books).await?.statements;
-        statements.push(request_keys::remember(tx, project.key, keys).boxed());
-        if notice.is_some() || !changes.tasks.is_empty() {
-            let payload = notice.as_ref().and_then(|notice| notice.payload.as_deref());
-            statements.push(self.books.record(tx, project, Slot::OfLockHolder, payload).boxed());
+    pub(super) async fn commit(&mut self, keys: Vec<(Uuid, FirstUse)>) -> Result<()> {
+        let (mut writes, has_changed_tasks) = self.take_writes().await?;
+        let has_work_for_indexer = self.books.has_work_for_indexer();
+        request_keys::remember(&mut writes, keys);
+        if has_changed_tasks || self.announcement.has_news() {
+            self.close_books(&mut writes);
         }
-        statements.push(record_calls(tx, &self.calls, self.work.clock.now).boxed());
-        tx.commit_behind(pipeline(statements)).await?;
-        self.notices.drain(..).chain(notice).for_each(|notice| self.store.throttle.committed(notice));
-        if self.books.has_work_for_indexer() {
+        let statements = vec![writes.send(&self.tx), record_calls(&self.tx, &self.calls, self.work.clock.now).boxed()];
+        self.tx.commit_behind(pipeline(statements)).await?;
+        self.notices.drain(..).for_each(|notice| self.store.throttle.committed(notice));
+        if has_work_for_indexer {
             self.store.wake_indexer();
         }
         Ok(())

@@ -283,9 +283,9 @@ impl Tx {
         }
     }
 
-    /// For a transaction that others wait for: it may be idle only briefly.
-    pub async fn begin(&self) -> Result<(), DbError> {
-        self.batch(&self.opening(BRIEF_IDLE_SECONDS)).await
+    /// For a transaction that others wait for: it may be idle only briefly. `sql` is its first statement, if any.
+    pub async fn begin(&self, sql: &str) -> Result<(), DbError> {
+        self.batch(&(self.opening(BRIEF_IDLE_SECONDS) + sql)).await
     }
 
     /// Its connection, for a reader that outlives a borrow.

@@ -11,6 +11,8 @@ BEGIN
             'This mcp-task-server is too old to write to this database: it knows schema version %s, '
             'and writing needs %s. Upgrade it; reading still works.', writer, oldest);
     END IF;
+    -- Once is enough, as a migration now waits for this transaction.
+    PERFORM set_config('mcp_tasks.may_write', 'yes', true);
     RETURN NULL;
 END
 $$;
@@ -20,9 +22,10 @@ DECLARE
     name text;
 BEGIN
     FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'mcp_tasks' AND tablename <> 'schema_version' LOOP
-        EXECUTE format(
-            'CREATE OR REPLACE TRIGGER refuse_old_writers BEFORE INSERT OR UPDATE OR DELETE ON mcp_tasks.%I '
-            'FOR EACH STATEMENT EXECUTE FUNCTION mcp_tasks.refuse_old_writers()', name);
+        EXECUTE format($sql$
+            CREATE OR REPLACE TRIGGER refuse_old_writers BEFORE INSERT OR UPDATE OR DELETE ON mcp_tasks.%I
+            FOR EACH STATEMENT WHEN (current_setting('mcp_tasks.may_write', true) IS DISTINCT FROM 'yes')
+            EXECUTE FUNCTION mcp_tasks.refuse_old_writers()$sql$, name);
     END LOOP;
 END
 $$;

@@ -10,9 +10,9 @@ use crate::domain::record::RECURRENCE;
 use crate::domain::task::{Priority, Status, TaskId, Time};
 use crate::domain::text::fold_case;
 use crate::store::Result;
-use crate::store::db::{Conn, Param};
+use crate::store::db::Conn;
 use crate::store::search::tagged;
-use crate::store::sql::{IS_FREE, IS_IMPORTING, IS_OPEN, descendants_of, each_task};
+use crate::store::sql::{IS_FREE, IS_IMPORTING, IS_OPEN, Params, descendants_of, each_task};
 
 /// All that is given must hold.
 #[derive(Clone, Debug, Default)]
@@ -45,32 +45,13 @@ pub struct Filter {
     pub sort: Option<Order>,
 }
 
-/// The parameters of a statement that is being put together. `$1` is the project.
-pub struct Params(Vec<Box<dyn Param + Send>>);
-
-impl Params {
-    pub fn of(project: i64) -> Self {
-        Self(vec![Box::new(project)])
-    }
-
-    /// Returns its placeholder.
-    pub fn bind(&mut self, value: impl Param + Send + 'static) -> String {
-        self.0.push(Box::new(value));
-        format!("${}", self.0.len())
-    }
-
-    pub fn all(&self) -> Vec<&dyn Param> {
-        self.0.iter().map(|param| &**param as &dyn Param).collect()
-    }
-
-    /// `text` with the letters of `folded` in lower case. PostgreSQL's own `lower` depends on the database's locale.
-    fn fold_case(&mut self, text: &str, folded: &str) -> String {
-        let pairs = folded.chars().filter(|letter| !letter.is_ascii()).unique();
-        let (upper, lower): (String, String) =
-            pairs.filter_map(|letter| Some((letter.to_uppercase().exactly_one().ok()?, letter))).unzip();
-        let ascii = format!(r#"lower({text} COLLATE "C")"#);
-        if upper.is_empty() { ascii } else { format!("translate({ascii}, {}, {})", self.bind(upper), self.bind(lower)) }
-    }
+/// `text` with the letters of `folded` in lower case. PostgreSQL's own `lower` depends on the database's locale.
+fn sql_fold_case(params: &mut Params, text: &str, folded: &str) -> String {
+    let pairs = folded.chars().filter(|letter| !letter.is_ascii()).unique();
+    let (upper, lower): (String, String) =
+        pairs.filter_map(|letter| Some((letter.to_uppercase().exactly_one().ok()?, letter))).unzip();
+    let ascii = format!(r#"lower({text} COLLATE "C")"#);
+    if upper.is_empty() { ascii } else { format!("translate({ascii}, {}, {})", params.bind(upper), params.bind(lower)) }
 }
 
 const CLAIMED: &str = "ARRAY(SELECT task FROM mcp_tasks.claims WHERE project = $1 AND NOT lapsed)";
@@ -136,11 +117,11 @@ impl Filter {
         if !self.labels.is_empty() {
             let labels = self.labels.iter().map(|label| fold_case(label)).collect_vec();
             // The array's text spells a label "null" with quotes, so that folding it changes nothing else.
-            let folded = params.fold_case("t.labels::text", &labels.concat());
+            let folded = sql_fold_case(params, "t.labels::text", &labels.concat());
             all.push(format!("t.labels IS NOT NULL AND ({folded})::text[] @> {}", params.bind(labels)));
         }
         if let Some(name) = self.assignee.as_deref().map(fold_case) {
-            let folded = params.fold_case("t.assignee", &name);
+            let folded = sql_fold_case(params, "t.assignee", &name);
             all.push(format!("{folded} = {}", params.bind(name)));
         }
         all.extend(self.parent.map(|parent| format!("t.parent + 0 = {}", params.bind(parent))));

@@ -3,11 +3,11 @@
 mod filter;
 mod order;
 
-pub use self::filter::{Filter, Params};
+pub use self::filter::Filter;
 pub use self::order::Position;
 use super::Result;
 use super::db::{Conn, Row};
-use super::sql::{IN_PROGRESS, IS_OPEN, STAMPS, list, only_column, open_blockers, sql};
+use super::sql::{IN_PROGRESS, IS_OPEN, Params, STAMPS, list, only_column, open_blockers, sql};
 use crate::domain::brief::Brief;
 use crate::domain::limits;
 pub use crate::domain::order::{Key, Order};

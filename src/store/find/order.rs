@@ -4,11 +4,11 @@ use chrono::NaiveDate;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::filter::{Filter, Params};
+use super::filter::Filter;
 use crate::domain::order::{Key, Order};
 use crate::domain::readiness::Rank;
 use crate::domain::task::{Priority, Status, TaskId, Time};
-use crate::store::sql::{self, DONE, IS_SINGLE, MEDIUM, READY_ORDER, has_status};
+use crate::store::sql::{self, DONE, IS_SINGLE, MEDIUM, Params, READY_ORDER, has_status};
 
 /// A task's place in an order. What that order does not use is left empty, as each byte of a cursor costs tokens.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

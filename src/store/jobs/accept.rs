@@ -13,12 +13,14 @@ use crate::domain::graph::Node;
 use crate::domain::job::Job;
 use crate::domain::plan::Plan;
 use crate::domain::task::TaskId;
+use crate::store::bookkeeping::use_project;
 use crate::store::changes::announce_jobs;
 use crate::store::chunk::{Chunk, ChunkLinks, FORMAT};
 use crate::store::db::Conn;
 use crate::store::request_keys::{self, RequestKey};
 use crate::store::source::reserve_ids;
 use crate::store::sql::{JOB_COMPLETED, JOB_PENDING, sql};
+use crate::store::writes::Writes;
 use crate::store::{Result, Store};
 
 impl Store {
@@ -51,10 +53,11 @@ impl Store {
             piece = next;
         };
         chunks.link(&tx, &job.plan).await?;
-        if let Some(key) = &key {
-            let used = key.used_for(serde_json::json!(chunks.job).to_string());
-            request_keys::remember(&tx, job.caller.project.key, &[(key.id, used)]).await?;
-        }
+        let mut writes = Writes::to(job.caller.project.key);
+        use_project(&mut writes, &job.caller.project);
+        let used = key.map(|key| (key.id, key.used_for(serde_json::json!(chunks.job).to_string())));
+        request_keys::remember(&mut writes, Vec::from_iter(used));
+        writes.send(&tx).await?;
         add_job(&tx, &chunks, *job).await?;
         announce_jobs(&tx).await?;
         let job = read_job(&tx, chunks.job).await?;
@@ -105,7 +108,6 @@ async fn add_job(tx: &Conn, chunks: &Chunks, job: NewJob) -> Result<()> {
     }
     let late_links = Some(&plan.late_links).filter(|links| !links.is_empty());
     let late_links = late_links.map(serde_json::to_value).transpose().map_err(ToolError::internal)?;
-    tx.execute("SELECT mcp_tasks.use_project($1, $2)", &[&project.key, &&*project.name]).await?;
     let sql = sql!("
         INSERT INTO mcp_tasks.jobs
             (id, project, agent, first_id, total, report, late_links, processed, created_at, status, completed_at, event)

@@ -6,12 +6,12 @@ use uuid::Uuid;
 use crate::domain::announcement::{Announcement, TasksChanged};
 use crate::domain::graph::Node;
 use crate::domain::project::Project;
-use crate::store::bookkeeping::{Bookkeeping, Slot};
+use crate::store::bookkeeping::Bookkeeping;
 use crate::store::changes::announce_jobs;
 use crate::store::chunk::{Chunk, ChunkLinks, FORMAT, Placement};
 use crate::store::db::{Row, Tx};
-use crate::store::save::pipeline;
 use crate::store::sql::{IS_ACTIVE_JOB, JOB_RUNNING, sql};
+use crate::store::writes::pipeline;
 use crate::store::{Result, Store};
 
 const FAILURES_BEFORE_GIVING_UP: i16 = 3;
@@ -87,7 +87,7 @@ impl Store {
         );
         let statements = vec![
             async { tx.execute(advance, &[&job, &position, &(ids.end - ids.start)]).await.map(drop) }.boxed(),
-            books.record(&tx, &project, Slot::Any, notice.payload.as_deref()).boxed(),
+            books.record(&tx, &project, notice.payload.as_deref()),
             announce_jobs(&tx).boxed(),
         ];
         tx.commit_behind(pipeline(statements)).await?;

@@ -1,5 +1,6 @@
 //! The tasks that match a query, best first.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -11,10 +12,11 @@ use crate::domain::search::Query;
 use crate::domain::task::TaskId;
 use crate::store::Result;
 use crate::store::db::Conn;
-use crate::store::find::{self, Filter, Key, Order, Params, Position};
+use crate::store::find::{self, Filter, Key, Order, Position};
+use crate::store::sql::Params;
 
 /// How well a task matches. Within a tier, tasks go by id.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Tier {
     /// The query is its id or ref.
     Named,
@@ -34,6 +36,39 @@ pub struct Search<'a> {
     pub named: Option<TaskId>,
 }
 
+/// Tasks that are not indexed yet are candidates in every tier. The first tier reads them for the later ones too.
+#[derive(Default)]
+struct ReadAhead {
+    ids: Vec<Range<TaskId>>,
+    /// Those among them that match in a later tier.
+    matches: BTreeSet<(Tier, TaskId)>,
+}
+
+impl ReadAhead {
+    /// The matches of `tier` from `id` on, and where the tasks that have been read end. `None` if `id` is unread.
+    fn from(&self, tier: Tier, id: TaskId) -> Option<(Vec<TaskId>, TaskId)> {
+        let end = self.ids.iter().find(|ids| ids.contains(&id))?.end;
+        Some((self.matches.range((tier, id)..(tier, end)).map(|(_, id)| *id).collect(), end))
+    }
+
+    fn add(&mut self, ids: Range<TaskId>, matches: impl Iterator<Item = (Tier, TaskId)>) {
+        self.matches.extend(matches);
+        match self.ids.last_mut() {
+            Some(last) if last.end == ids.start => last.end = ids.end,
+            _ => self.ids.push(ids),
+        }
+    }
+}
+
+/// What one statement has found out about some candidates.
+struct Checked {
+    matches: Vec<(Tier, TaskId)>,
+    /// The first that is still unread.
+    unread: TaskId,
+    /// The filter and the sieve have left none.
+    is_empty: bool,
+}
+
 impl Search<'_> {
     /// The first `limit` matches after `after`.
     pub async fn ranked(&self, after: Option<(Tier, TaskId)>, limit: usize) -> Result<Vec<(Tier, TaskId)>> {
@@ -47,7 +82,7 @@ impl Search<'_> {
         if self.query.terms.is_empty() {
             return Ok(found);
         }
-        let all = self.ids().await?;
+        let (all, mut ahead) = (self.ids().await?, ReadAhead::default());
         for tier in [Tier::TitleAsTyped, Tier::Title, Tier::Anywhere] {
             let start = match after {
                 _ if found.len() >= limit => break,
@@ -55,7 +90,7 @@ impl Search<'_> {
                 Some((last, id)) if last == tier => all.start.max(id + 1),
                 _ => all.start,
             };
-            let ids = self.of_tier(tier, start..all.end, limit - found.len()).await?;
+            let ids = self.of_tier(tier, start..all.end, limit - found.len(), &mut ahead).await?;
             found.extend(ids.into_iter().map(|id| (tier, id)));
         }
         Ok(found)
@@ -72,7 +107,13 @@ impl Search<'_> {
         Ok(wanted.start.max(row.get("first"))..wanted.end.min(row.get::<_, TaskId>("last") + 1))
     }
 
-    async fn of_tier(&self, tier: Tier, ids: Range<TaskId>, limit: usize) -> Result<Vec<TaskId>> {
+    async fn of_tier(
+        &self,
+        tier: Tier,
+        ids: Range<TaskId>,
+        limit: usize,
+        ahead: &mut ReadAhead,
+    ) -> Result<Vec<TaskId>> {
         let by_id = Filter { sort: Some(Order { key: Key::Id, is_reversed: false }), ..self.filter.clone() };
         let first_after =
             async |id, limit| find::ids(self.conn, self.project, &by_id, Some(Position::of_id(id)), limit).await;
@@ -89,18 +130,26 @@ impl Search<'_> {
                 true => first_after(unread - 1, most).await?,
                 false => candidates.peek(self.conn, most).await?,
             };
-            if ids.is_empty() {
-                break;
-            }
-            // A search that goes on this long is reading tasks that are not indexed yet.
-            unread = match self.check(tier, &ids, most > limit + 1, &mut found).await? {
-                Some(unread) => unread,
+            let (Some(&first), Some(&last)) = (ids.first(), ids.last()) else { break };
+            if let Some((matches, end)) = ahead.from(tier, first) {
+                found.extend(matches);
+                unread = end;
+            } else {
+                // A search that goes on this long is reading tasks that are not indexed yet.
+                let is_long = most > limit + 1;
+                let reads_ahead = is_long && last - first + 1 == ids.len() as TaskId && ahead.matches.len() < limit;
+                let checked = self.check(if reads_ahead { Tier::Anywhere } else { tier }, &ids, is_long).await?;
+                found.extend(checked.matches.iter().filter(|(own, _)| *own == tier).map(|(_, id)| id));
+                unread = checked.unread;
+                if reads_ahead {
+                    ahead.add(first..unread, checked.matches.into_iter().filter(|(own, _)| *own > tier));
+                }
                 // A common word may lead through many tasks that the other conditions rule out.
-                None => match first_after(ids[ids.len() - 1], 1).await?.first() {
-                    Some(next) => *next,
-                    None => break,
-                },
-            };
+                if checked.is_empty {
+                    let Some(next) = first_after(last, 1).await?.pop() else { break };
+                    unread = next;
+                }
+            }
             candidates.skip_to(unread);
             most = (most * 4).min(4096);
         }
@@ -108,14 +157,8 @@ impl Search<'_> {
         Ok(found)
     }
 
-    /// Adds those of `ids` that are in `tier`. Returns the first that is still unread, or `None` if the filter took none.
-    async fn check(
-        &self,
-        tier: Tier,
-        ids: &[TaskId],
-        is_worth_sieving: bool,
-        found: &mut Vec<TaskId>,
-    ) -> Result<Option<TaskId>> {
+    /// Finds those of `ids` that are in `tier` or a better one.
+    async fn check(&self, tier: Tier, ids: &[TaskId], is_worth_sieving: bool) -> Result<Checked> {
         let mut params = Params::of(self.project.key);
         let longest = self.query.terms.iter().filter(|term| term.typos == 0).max_by_key(|term| term.start.len());
         let sieve = longest.filter(|_| is_worth_sieving).map(|term| may_hold(tier, &params.bind(term.start.clone())));
@@ -130,19 +173,19 @@ impl Search<'_> {
             _ => format!("SELECT t.id, t.title FROM {rows} ORDER BY t.id + 0"),
         };
         let rows = self.conn.rows(&sql, &params.all()).await?;
+        let mut checked = Checked { matches: Vec::new(), unread: ids[ids.len() - 1] + 1, is_empty: rows.is_empty() };
         for row in &rows {
             let id: TaskId = row.get("id");
-            let is_match = match self.tier_of_title(row.get("title")) {
-                Some(own) => own == tier,
-                None if tier != Tier::Anywhere => false,
-                None => match Texts::read(row) {
-                    Some(texts) => self.query.matches(texts.all()),
-                    None => return Ok(Some(id)),
+            let own = match self.tier_of_title(row.get("title")) {
+                None if tier == Tier::Anywhere => match Texts::read(row) {
+                    Some(texts) => self.query.matches(texts.all()).then_some(Tier::Anywhere),
+                    None => return Ok(Checked { unread: id, ..checked }),
                 },
+                own => own,
             };
-            found.extend((is_match && Some(id) != self.named).then_some(id));
+            checked.matches.extend(own.filter(|_| Some(id) != self.named).map(|own| (own, id)));
         }
-        Ok(ids.last().filter(|_| !rows.is_empty()).map(|last| last + 1))
+        Ok(checked)
     }
 
     fn tier_of_title(&self, title: &str) -> Option<Tier> {

@@ -3,13 +3,8 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Tasks, ids, titled};
-use crate::harness::{App, Tools, eventually};
-
-async fn indexed(app: &App) {
-    let is_empty = "SELECT NOT EXISTS (TABLE mcp_tasks.search_backlog)";
-    eventually("the indexer", async || app.scalar::<bool>(is_empty).await.then_some(())).await;
-}
+use super::{Tasks, ids, indexed, titled};
+use crate::harness::{App, Tools};
 
 #[tokio::test]
 async fn each_filter_pages_through_exactly_its_tasks_in_its_order() {
@@ -99,6 +94,33 @@ async fn search_reaches_every_block_and_past_long_details() {
     assert_eq!(server.all_found(json!({"query": "4999"})).await, expected);
     indexed(&app).await;
     assert_eq!(server.all_found(json!({"query": "4999", "limit": 3})).await, expected);
+}
+
+#[tokio::test]
+async fn the_best_matches_come_first_however_many_tasks_are_unindexed() {
+    let app = App::new().await;
+    let (server, indexer) = (app.stdio().await, app.sql().await);
+    let mut expected = Vec::new();
+    let mut task = |id: i64| {
+        let (tier, task) = match id {
+            _ if id % 450 == 0 => (0, json!({"title": "Paint it"})),
+            _ if id % 190 == 0 => (1, json!({"title": "Painting"})),
+            _ if id % 70 == 0 => (2, json!({"title": "Walls", "description": "Paint them"})),
+            _ => return json!({"title": "Other"}),
+        };
+        expected.push((tier, id));
+        task
+    };
+    server.call("mcp-tasks", json!({"tasks": (1..=700).map(&mut task).collect::<Value>()})).await;
+    indexed(&app).await;
+    // The indexer's own lock keeps it from the rest.
+    indexer.batch_execute("SELECT pg_advisory_lock(1835233396, 3)").await.unwrap();
+    server.call("mcp-tasks", json!({"tasks": (701..=3000).map(&mut task).collect::<Value>()})).await;
+    let expected = expected.into_iter().sorted().map(|(_, id)| id).collect_vec();
+    for limit in [2, 7, 20, 100] {
+        assert_eq!(server.all_found(json!({"query": "paint", "limit": limit})).await, expected, "{limit} a page");
+    }
+    assert!(app.scalar::<bool>("SELECT EXISTS (TABLE mcp_tasks.search_backlog)").await);
 }
 
 #[tokio::test]
