@@ -29,7 +29,8 @@ macro_rules! named_enum {
 
             fn from_str(text: &str) -> Result<Self, String> {
                 let names: &[(&str, Self)] = &[$(($word, Self::$variant), $(($alias, Self::$variant),)*)+];
-                let found = names.iter().find(|(name, _)| $crate::domain::enums::is_same_name(text, name));
+                let found = (names.iter().find(|(name, _)| *name == text))
+                    .or_else(|| names.iter().find(|(name, _)| $crate::domain::enums::is_same_name(text, name)));
                 found.map(|(_, variant)| *variant).ok_or_else(|| {
                     format!("{} is not one of {}", $crate::domain::text::quoted(text), Self::WORDS.join(", "))
                 })

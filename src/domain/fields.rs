@@ -92,12 +92,15 @@ pub fn date(value: Value) -> Checked<NaiveDate> {
 }
 
 pub fn parse_date(text: &str) -> Checked<NaiveDate> {
-    // chrono alone would take a two-digit year as the first century.
-    let has_full_year = |text: &&str| text.len() == 10 && text.find('-') == Some(4) && !text.starts_with("0000");
-    Some(text.trim())
-        .filter(has_full_year)
-        .and_then(|text| text.parse().ok())
-        .ok_or_else(|| format!("{} is not a real date written YYYY-MM-DD", quoted(text)))
+    let day = || {
+        // chrono's parser would take a two-digit year as the first century.
+        let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = *text.trim().as_bytes() else { return None };
+        let number =
+            |digits: &[u8]| digits.iter().try_fold(0, |sum, digit| Some(sum * 10 + char::from(*digit).to_digit(10)?));
+        let year = number(&[y1, y2, y3, y4]).filter(|year| *year > 0)?;
+        NaiveDate::from_ymd_opt(year.cast_signed(), number(&[m1, m2])?, number(&[d1, d2])?)
+    };
+    day().ok_or_else(|| format!("{} is not a real date written YYYY-MM-DD", quoted(text)))
 }
 
 pub fn recurrence(value: Value) -> Checked<String> {

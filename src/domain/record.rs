@@ -135,7 +135,15 @@ impl Record {
             changed_at: now,
             completed_at,
             version: 1,
-            ..Self::default()
+            id: 0,
+            parent: None,
+            blocked_by: Vec::new(),
+            failures: 0,
+            memory: Memory::default(),
+            readiness: Readiness::default(),
+            claim: None,
+            is_deleted: false,
+            unread: Unread::default(),
         };
         (record, notes)
     }

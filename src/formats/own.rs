@@ -27,7 +27,8 @@ pub struct Filed {
     pub backup_total: Option<usize>,
 }
 
-impl Fields for Filed {
+/// Boxed, as the parser would otherwise copy it at each of its levels.
+impl Fields for Box<Filed> {
     const EXTRA: &[&str] = &["key", "id", "blocks", "notes", "deleted", "backup"];
     const UNBOUNDED: &[&str] = &["notes", "backup"];
 
@@ -71,7 +72,7 @@ impl Fields for Filed {
 pub fn records(
     source: &Source,
     options: &Options,
-    mut each: impl FnMut(Read<Filed>) -> Result<(), ToolError>,
+    mut each: impl FnMut(Read<Box<Filed>>) -> Result<(), ToolError>,
 ) -> Result<(), ToolError> {
     Json::records(source, options, |json| each(json.value()?))
 }

@@ -91,10 +91,10 @@ impl Check<'_> {
         let matcher = Matcher { source, format, options, on_row: &|index| self.on_row(index) };
         let matches = matcher.run(self.earlier, self.has_versions.load(Ordering::Relaxed))?;
         let mut all = Gathered { staging, warnings: Warnings::listing(NAMED_LINKS), ..Gathered::default() };
-        let mut origins = Origins::new(format);
+        let (mut origins, clock) = (Origins::new(format), Clock::now_in(options.timezone));
         let read = formats::read(source, format, options, &mut |mut read| {
             read.value.task.origin = origins.of(&read.value);
-            self.take(&mut all, &matches, read)
+            self.take(&mut all, &matches, clock, read)
         })?;
         if read.has_versions && !matches.has_read_ahead() {
             self.has_versions.store(true, Ordering::Relaxed);
@@ -158,7 +158,7 @@ impl Check<'_> {
         Ok(())
     }
 
-    fn take(&self, all: &mut Gathered, matches: &Matches, read: Read<Draft>) -> Result<(), ToolError> {
+    fn take(&self, all: &mut Gathered, matches: &Matches, clock: Clock, read: Read<Draft>) -> Result<(), ToolError> {
         let Read { value: Draft { task, links }, faults, had_nul } = read;
         let index = all.rows;
         all.rows += 1;
@@ -188,7 +188,7 @@ impl Check<'_> {
         if had_nul {
             all.warnings.dropped_nul("task", index);
         }
-        all.planner.add(&links, Standing::of(&task, Clock::now_in(self.options.timezone)));
+        all.planner.add(&links, Standing::of(&task, clock));
         match &mut all.staging {
             Some(staging) => staging.push(task)?,
             None if all.preview.len() < PREVIEWED => {

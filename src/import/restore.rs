@@ -111,7 +111,7 @@ fn check(file: &Opened, clock: Clock) -> Result<Checked, ToolError> {
     let mut completeness = Completeness::default();
     own::records(&file.source, &options(), |Read { value, faults: mut found, .. }| {
         completeness.add(&value)?;
-        match place(value, projects.last()) {
+        match place(*value, projects.last()) {
             Ok((placed, live_blockers)) => {
                 if projects.last() != Some(&placed.project) {
                     projects.push(placed.project.clone());
@@ -197,7 +197,7 @@ fn send(file: &Opened, plan: &Plan, batches: &mpsc::Sender<Vec<Placed>>) -> Resu
     let (mut batch, mut bytes, mut count) = (Vec::<Placed>::new(), 0, 0);
     let pass_on = |batch| batches.blocking_send(batch).map_err(|_| ToolError::unavailable("The restore was given up."));
     own::records(&file.source, &options(), |read| {
-        let (placed, _) = place(read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
+        let (placed, _) = place(*read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
         let history = placed.backup.history.iter().flat_map(|event| event.before.iter().chain(&event.after));
         let texts = placed.task.details.iter().chain(placed.task.notes.iter().map(|note| &note.text)).chain(history);
         bytes += 1024 + texts.map(String::len).sum::<usize>();

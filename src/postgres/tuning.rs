@@ -9,6 +9,8 @@ const FILE: &str = "postgresql.conf";
 const CONNECTIONS: &str = "
 # mcp-task-server: bulk loads, and 300 processes with up to five connections each.
 max_connections = 1600
+# A load's log is then written while it goes on, and not all at its commit.
+wal_writer_delay = 4ms
 ";
 /// What release 0.1.0 wrote in its place.
 const FIRST_CONNECTIONS: &str = "
@@ -41,7 +43,7 @@ pub(super) fn append(data: &Path) -> std::io::Result<()> {
     settings.sync_all()
 }
 
-/// Raises the connection limit of an older folder, unless the user has changed it.
+/// Brings these lines to an older folder, unless the user has changed its connection limit.
 pub(super) fn update(data: &Path) -> anyhow::Result<()> {
     let path = data.join(FILE);
     let settings = fs::read_to_string(&path)?;
