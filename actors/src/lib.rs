@@ -33,6 +33,7 @@
 //! | Report progress, or log to the client | [`Call::progress`], [`Call::log`] |
 //! | Stop when the client gives up | [`Call::cancelled`] |
 //! | Wait without holding up other calls | [`Call::begin_waiting`] |
+//! | Read a file, or compute for long | [`blocking`] |
 //! | Go on working after the answer | [`Call::offer_task`], [`TaskSource`], [`supervisor`] |
 //! | Tell subscribers of a change | [`Events`] |
 //! | Write through a bounded pool of actors | [`writer`] |
@@ -42,6 +43,7 @@
 
 mod arguments;
 pub mod audit;
+mod blocking;
 mod call;
 mod client;
 mod content;
@@ -71,6 +73,7 @@ mod turns;
 mod work;
 pub mod writer;
 
+pub use blocking::blocking;
 pub use call::{Call, Transport};
 pub use client::{CallOptions, Client};
 pub use content::{Binary, Content, Contents, Document};

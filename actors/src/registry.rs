@@ -30,11 +30,7 @@ impl<T: Tool> AnyTool for T {
             let is_small = json.len() <= MAX_INLINE_BYTES;
             let caller = call.clone();
             let decode = move || arguments::decode(json.as_str(), caller.catalogue()[index].input_schema(), T::ALIASES);
-            let input = if is_small {
-                decode()?
-            } else {
-                tokio::task::spawn_blocking(decode).await.map_err(ToolError::internal)??
-            };
+            let input = if is_small { decode()? } else { crate::blocking(decode).await?? };
             Tool::call(self, input, call).await?.into_reply()
         })
     }

@@ -1,5 +1,6 @@
 //! Who an agent on this machine is: a host program, such as Claude Code, at work in a worktree.
 
+pub mod git;
 mod host;
 mod registry;
 mod worktree;

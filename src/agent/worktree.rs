@@ -8,7 +8,7 @@ use crate::domain::project::Repository;
 #[derive(Clone, Debug)]
 pub struct Worktree {
     pub root: PathBuf,
-    git_dir: PathBuf,
+    pub git_dir: PathBuf,
 }
 
 impl Worktree {

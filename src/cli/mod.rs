@@ -138,21 +138,8 @@ async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
     };
     logging::init(&settings);
     match command {
-        Command::Serve | Command::Doctor(_) | Command::Hook(_) => unreachable!("it was run above"),
         Command::Connect(command) => command.run(&settings, &flags).map(|()| 0),
-        Command::Tasks(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Project(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Job(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Watch(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Call(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Run(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
         Command::Key(command) => command.run(&settings).await.map(|()| 0),
-        Command::Import(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Sync(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Export(command) => Shell::run(settings, &flags, async |shell| command.run(shell).await).await,
-        Command::Db(DbCommand::Adopt(command)) => {
-            Shell::run(settings, &flags, async |shell| command.run(shell).await).await
-        }
         Command::Db(DbCommand::Own(command)) => command.run(&settings).await.map(|()| 0),
         Command::CatchUp => catch_up::run(settings).await.map(|()| 0),
         Command::Completions { shell } => {
@@ -160,6 +147,23 @@ async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
             clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
             output::print(String::from_utf8_lossy(&script).trim_end()).map(|()| 0)
         }
+        command => Shell::run(settings, &flags, async |shell| call_tools(command, shell).await).await,
+    }
+}
+
+async fn call_tools(command: Command, shell: &Shell) -> anyhow::Result<u8> {
+    match command {
+        Command::Tasks(command) => command.run(shell).await,
+        Command::Project(command) => command.run(shell).await,
+        Command::Job(command) => command.run(shell).await,
+        Command::Watch(command) => command.run(shell).await,
+        Command::Call(command) => command.run(shell).await,
+        Command::Run(command) => command.run(shell).await,
+        Command::Import(command) => command.run(shell).await,
+        Command::Sync(command) => command.run(shell).await,
+        Command::Export(command) => command.run(shell).await,
+        Command::Db(DbCommand::Adopt(command)) => command.run(shell).await,
+        _ => unreachable!("the others call no tools"),
     }
 }
 

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
+use mcp_actors::{ErrorCode, ToolError};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::bounded::Bounded;
 use super::fields;
+use super::project::Project;
 use super::task::TaskId;
 use super::text::quoted;
 
@@ -70,4 +72,18 @@ impl JsonSchema for TaskRef {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"type": "integer"})
     }
+}
+
+const NO_TASK: &str = "There is no task ";
+
+/// `name` is an id or a ref.
+pub fn no_such_task(name: impl std::fmt::Display, project: &Project) -> ToolError {
+    let project = quoted(&project.name);
+    ToolError::not_found(format!("{NO_TASK}{name} in project {project}; look for it with mcp-tasks-find."))
+}
+
+/// The id that a [`no_such_task`] is about, also inside a longer refusal.
+pub fn missing_id(error: &ToolError) -> Option<TaskId> {
+    let (_, rest) = error.message.split_once(NO_TASK).filter(|_| error.code == ErrorCode::NotFound)?;
+    rest.split(' ').next()?.parse().ok()
 }

@@ -68,7 +68,7 @@ pub async fn reading<T: Send + 'static>(
         let _permit = permit;
         work()
     };
-    tokio::task::spawn_blocking(work).await.map_err(ToolError::internal)?
+    mcp_actors::blocking(work).await?
 }
 
 impl Import {

@@ -1,7 +1,6 @@
 //! Where to look for the rows that earlier imports of a file have brought.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 use mcp_actors::ToolError;
@@ -9,7 +8,7 @@ use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::opened::Opened;
-use crate::agent::Worktree;
+use crate::agent::{Worktree, git};
 use crate::formats::{self, Format, Options};
 
 /// Uploads and standard input, whose names say nothing.
@@ -90,24 +89,15 @@ pub fn names_of(path: &Path) -> Vec<String> {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
     let worktree = Worktree::find(folder);
     let inside =
-        worktree.as_ref().map(|worktree| &*worktree.root).and_then(|top| Some((top, path.strip_prefix(top).ok()?)));
+        worktree.as_ref().and_then(|worktree| Some((&worktree.git_dir, path.strip_prefix(&worktree.root).ok()?)));
     let mut names = Vec::new();
-    if let Some((top, relative)) = inside {
-        let first_commit = git(top, &["rev-list", "--max-parents=0", "--first-parent", "HEAD"]);
-        names.extend(first_commit.map(|commit| format!("git:{commit}:{}", relative.display())));
-        let worktrees = git(top, &["worktree", "list", "--porcelain"]).unwrap_or_default();
+    if let Some((git_dir, relative)) = inside {
+        names.extend(git::first_commit(git_dir).map(|commit| format!("git:{commit}:{}", relative.display())));
+        let worktrees = git::read(git_dir, &["worktree", "list", "--porcelain"]).unwrap_or_default();
         let checkout = worktrees.lines().find_map(|line| line.strip_prefix("worktree ")).map(PathBuf::from);
         names.extend(
             checkout.map(|top| top.join(relative).components().collect::<PathBuf>().to_string_lossy().into_owned()),
         );
     }
     names.into_iter().chain([path.to_string_lossy().into_owned()]).unique().collect()
-}
-
-fn git(top: &Path, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new("git");
-    // A git hook that runs us sets these for its own repository.
-    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_COMMON_DIR");
-    let output = command.arg("-C").arg(top).args(arguments).stdin(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

@@ -79,7 +79,7 @@ impl Job<'_> {
         drop(pass);
 
         let (host, output) = (agent.host, BufReader::new(log.open()?));
-        let transcript = tokio::task::spawn_blocking(move || Transcript::read(host, output)).await??;
+        let transcript = mcp_actors::blocking(move || Transcript::read(host, output)).await??;
         let spent = self.account(&transcript, resumed.as_ref())?;
         grant.settle(spent.cost);
         let output = log.tail(OUTPUT_BYTES)?;

@@ -14,7 +14,7 @@ impl Lock {
             return Ok(lock);
         }
         let file = open(path)?;
-        Ok(tokio::task::spawn_blocking(move || file.lock().map(|()| Self(file))).await??)
+        Ok(mcp_actors::blocking(move || file.lock().map(|()| Self(file))).await??)
     }
 
     pub fn try_acquire(path: &Path) -> anyhow::Result<Option<Self>> {

@@ -140,11 +140,7 @@ pub async fn aside_if_many<T: Send + 'static>(
     tasks: usize,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    if tasks <= FEW {
-        work()
-    } else {
-        tokio::task::spawn_blocking(work).await.map_err(mcp_actors::ToolError::internal)?
-    }
+    if tasks <= FEW { work() } else { mcp_actors::blocking(work).await? }
 }
 
 impl Service {

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use mcp_actors::{ErrorCode, Principal, ToolError};
+use mcp_actors::Principal;
 
 use super::{Result, Service};
 use crate::domain::project::Project;
-use crate::domain::reference::TaskRef;
+use crate::domain::reference::{TaskRef, missing_id, no_such_task};
 use crate::domain::task::TaskId;
 use crate::domain::text::quoted;
 use crate::store::references;
@@ -29,13 +29,7 @@ impl Service {
         let refs = refs.collect_vec();
         let ids = self.ids_of_refs(project, refs.iter().map(|(_, text)| &**text).collect()).await?;
         for (name, text) in refs {
-            let missing = || {
-                format!(
-                    "There is no task {text} in project {}; look for it with mcp-tasks-find.",
-                    quoted(&project.name)
-                )
-            };
-            *name = TaskRef::Id(*ids.get(&text).ok_or_else(|| ToolError::not_found(missing()))?);
+            *name = TaskRef::Id(*ids.get(&text).ok_or_else(|| no_such_task(&text, project))?);
         }
         Ok(())
     }
@@ -56,9 +50,7 @@ impl Service {
     /// Where a task was not found, says which project has it, if `principal` may see that.
     pub async fn located<T>(&self, outcome: Result<T>, principal: &Principal) -> Result<T> {
         let Err(mut error) = outcome else { return outcome };
-        let missing =
-            error.message.split_once("There is no task ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
-        if let Some(id) = missing.filter(|_| error.code == ErrorCode::NotFound) {
+        if let Some(id) = missing_id(&error) {
             let projects = Box::pin(references::projects_with(&self.store.db.conn().await?, id)).await?;
             if let Some(name) = projects.iter().find(|name| principal.may_see(name)) {
                 let here = error.message.rsplit_once(';').map_or(&*error.message, |(here, _)| here);

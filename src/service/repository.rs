@@ -5,7 +5,6 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use mcp_actors::ToolError;
@@ -13,6 +12,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{Result, Service};
+use crate::agent::git;
 use crate::domain::project::{Project, Repository};
 use crate::store::projects;
 
@@ -48,13 +48,6 @@ fn folder_mark(git_dir: &Path) -> Option<String> {
     })
 }
 
-fn git(git_dir: &Path, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new("git");
-    command.arg("--git-dir").arg(git_dir).args(arguments).stdin(Stdio::null()).stderr(Stdio::null());
-    let output = command.output().ok().filter(|output| output.status.success())?;
-    String::from_utf8_lossy(&output.stdout).lines().last().map(str::to_owned)
-}
-
 /// `git@host:owner/name.git` and `https://user@host/owner/name` are one remote.
 fn plain_remote(url: &str) -> String {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
@@ -65,9 +58,8 @@ fn plain_remote(url: &str) -> String {
 /// Those that its clones have too. It blocks.
 fn shared_marks(git_dir: &Path) -> Vec<String> {
     // The first commit that a shallow clone has is not the repository's.
-    let root = (!git_dir.join("shallow").exists())
-        .then(|| git(git_dir, &["rev-list", "--max-parents=0", "--first-parent", "HEAD"]));
-    let remote = git(git_dir, &["config", "--get", "remote.origin.url"]).and_then(|url| {
+    let root = (!git_dir.join("shallow").exists()).then(|| git::first_commit(git_dir));
+    let remote = git::read(git_dir, &["config", "--get", "remote.origin.url"]).and_then(|url| {
         match Path::new(url.strip_prefix("file://").unwrap_or(&url)) {
             path if path.is_absolute() => folder_mark(&path.join(".git")).or_else(|| folder_mark(path)),
             _ => Some(mark("remote", &plain_remote(&url))),
@@ -99,7 +91,7 @@ impl Service {
             return named(&known.name);
         }
         let git_dir = repository.git_dir.clone();
-        let shared = tokio::task::spawn_blocking(move || shared_marks(&git_dir)).await.map_err(ToolError::internal)?;
+        let shared = mcp_actors::blocking(move || shared_marks(&git_dir)).await?;
         let marks = [vec![folder_mark.to_owned()], shared].concat();
         match projects::bind(&self.store.db, repository, &marks).await {
             // A process that may not write still reads.

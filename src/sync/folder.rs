@@ -86,7 +86,7 @@ async fn on_folder<T: Send + 'static>(
     work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
     let folder = folder.to_owned();
-    tokio::task::spawn_blocking(move || work(&folder).map_err(failed(&folder))).await.map_err(ToolError::internal)?
+    mcp_actors::blocking(move || work(&folder).map_err(failed(&folder))).await?
 }
 
 /// Without it, a second run would take the files that the first is about to write for missing.

@@ -54,7 +54,7 @@ pub(super) async fn read(request: &HttpRequest, mut payload: Payload) -> Result<
     let message = if bytes <= MAX_INLINE_BYTES {
         Message::decode(&body)
     } else {
-        tokio::task::spawn_blocking(move || Message::decode(&body)).await.map_err(ToolError::internal)?
+        crate::blocking(move || Message::decode(&body)).await?
     };
     Ok(Body { message, bytes, permit })
 }

@@ -24,8 +24,8 @@ use super::calendar::Clock;
 use super::caller::Caller;
 use super::claim::Terms;
 use super::record::Record;
+use super::reference::no_such_task;
 use super::task::{Event, Note, NoteKind, TaskId};
-use super::text::quoted;
 
 /// What is known of the project as a whole.
 #[derive(Clone, Debug, Default)]
@@ -187,10 +187,7 @@ impl Workspace {
             Ok(()) if self.tasks.contains_key(&id) => ToolError::not_found(format!(
                 "Task {id} is deleted; mcp-tasks-update with restore: true brings it back."
             )),
-            Ok(()) => ToolError::not_found(format!(
-                "There is no task {id} in project {}; look for it with mcp-tasks-find.",
-                quoted(&self.caller.project.name)
-            )),
+            Ok(()) => no_such_task(id, &self.caller.project),
         }
     }
 

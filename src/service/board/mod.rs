@@ -5,7 +5,7 @@ mod tree;
 
 use chrono::{Days, NaiveDate};
 use itertools::Itertools;
-use mcp_actors::{Principal, ToolError};
+use mcp_actors::Principal;
 use serde::Serialize;
 
 pub use self::report::Report;
@@ -16,6 +16,7 @@ use crate::domain::board::{Activity, Card, Column, DayCount, Links, LiveClaim, O
 use crate::domain::calendar::{Clock, Time, start_of};
 use crate::domain::job::Job;
 use crate::domain::project::Project;
+use crate::domain::reference::no_such_task;
 use crate::domain::task::{Status, TaskId};
 use crate::domain::work::Usage;
 use crate::store::board::Reader;
@@ -92,12 +93,7 @@ impl Service {
             View::Cards(ids) => Shown::Cards { cards: reader.cards(&ids).await? },
             View::Links(id) => Shown::Links { links: reader.links(id).await? },
             View::Tree(root) => {
-                let missing = |id| {
-                    ToolError::not_found(format!(
-                        "There is no task {id} in project {:?}; look for it with mcp-tasks-find.",
-                        project.name
-                    ))
-                };
+                let missing = |id| no_such_task(id, project);
                 let tree = Tree::read(reader, root).await?;
                 root.filter(|_| tree.nodes.is_empty()).map_or(Ok(Shown::Tree { tree }), |id| Err(missing(id)))?
             }

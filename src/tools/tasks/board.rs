@@ -113,7 +113,7 @@ impl Tool for Board {
 
 async fn backlogs_in(worktree: Option<Worktree>) -> Result<Value, ToolError> {
     let find = || worktree.map(|worktree| backlogs(&worktree.root));
-    let found = tokio::task::spawn_blocking(find).await.map_err(ToolError::internal)?;
+    let found = mcp_actors::blocking(find).await?;
     serde_json::to_value(found.unwrap_or_default()).map_err(ToolError::internal)
 }
 

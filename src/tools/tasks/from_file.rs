@@ -107,6 +107,6 @@ impl FromFile {
             };
             Ok(Opened::new(source, Some(path)))
         };
-        tokio::task::spawn_blocking(open).await.map_err(ToolError::internal)?
+        mcp_actors::blocking(open).await?
     }
 }

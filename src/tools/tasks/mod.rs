@@ -22,7 +22,6 @@ mod update;
 
 use mcp_actors::ServerBuilder;
 
-pub use self::arguments::wait_seconds;
 pub use self::help::WORKFLOW;
 pub use self::{create::Create, find::Find, finish::FinishTask, get::Get, summary::Summarise, update::UpdateTasks};
 use super::Context;

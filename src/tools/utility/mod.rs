@@ -35,8 +35,7 @@ macro_rules! tools {
 
                     async fn call(&self, input: $input, _: Call) -> Result<Text, ToolError> {
                         let settings = self.0.clone();
-                        let answer = tokio::task::spawn_blocking(move || $handler(&settings, input));
-                        answer.await.map_err(ToolError::internal)?.map(Text)
+                        mcp_actors::blocking(move || $handler(&settings, input)).await?.map(Text)
                     }
                 }
 
