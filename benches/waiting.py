@@ -16,7 +16,6 @@ from bench import KEY, Site, header, row, scaled, site
 
 WAITING_CLAIMS = 200
 IDLE_PROCESSES = 60
-SUBSCRIBERS = 1_000
 
 Bystanders = Callable[[Site, Server, ExitStack], None]
 
@@ -48,13 +47,13 @@ def idle_processes(place: Site, _: Server, stack: ExitStack) -> None:
         stack.enter_context(place.stdio()).call("mcp-tasks-summary")
 
 
-def subscribers(place: Site, server: Server, stack: ExitStack) -> None:
+def subscribers(place: Site, server: Server, stack: ExitStack, count: int) -> None:
     """wrk holds the streams open and reads them."""
     port = server.port or stack.enter_context(place.http())
-    options = ["-t1", f"-c{SUBSCRIBERS}", "-d60s", "-H", f"X-API-Key: {KEY}"]
+    options = ["-t1", f"-c{count}", "-d60s", "-H", f"X-API-Key: {KEY}"]
     command = ["wrk", *options, f"http://127.0.0.1:{port}/events"]
     stack.callback(stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL)).terminate)
-    await_gauge(port, "mcp_streams_open", SUBSCRIBERS)
+    await_gauge(port, "mcp_streams_open", count)
 
 
 def compare(place: Site, transport: str, project: str, bystanders: Bystanders) -> tuple[float, float]:
@@ -81,7 +80,7 @@ def beside_others(binary: Path) -> None:
         for transport in TRANSPORTS:
             chained = f"chain over {transport}"
             place.cli("import", chain, "--project", chained)
-            cases: list[tuple[str, str, Bystanders, float]] = [
+            cases: list[tuple[str, str, Bystanders, float | str]] = [
                 (
                     "200 claims that wait for any task",
                     chained,
@@ -95,7 +94,8 @@ def beside_others(binary: Path) -> None:
                     0.8,
                 ),
                 (f"{scaled(IDLE_PROCESSES)} idle stdio processes", "bench", idle_processes, 0.8),
-                ("1,000 feed subscribers", "bench", subscribers, 0.6),
+                ("1,000 feed subscribers", "bench", partial(subscribers, count=1_000), 0.6),
+                ("4,500 feed subscribers", "bench", partial(subscribers, count=4_500), ""),
             ]
             for name, project, bystanders, target in cases:
                 beside, alone = compare(place, transport, project, bystanders)
