@@ -103,7 +103,7 @@ BEGIN
         PERFORM mcp_tasks.draw_tag();
     ELSIF new_name IS NOT NULL THEN
         RAISE SQLSTATE 'MT301' USING MESSAGE = format(
-            'Project "%s" has been renamed to "%s". Nothing was stored; use the new name.', project_name, new_name);
+            'Project "%s" has been renamed to "%s". Nothing was changed; use the new name.', project_name, new_name);
     END IF;
 END
 $$;

@@ -17,6 +17,7 @@ use crate::domain::task::{TaskId, Time, is_default};
 use crate::domain::{cursor, limits};
 use crate::store::db::Conn;
 use crate::store::find::{self, Filter, Key, Order, Position};
+use crate::store::projects;
 use crate::store::search::{Search, Tier};
 
 const PAGE_BYTES: usize = 9_700;
@@ -109,6 +110,9 @@ impl Service {
         if listed.is_empty() && cursor.is_none() && lister.loosen() {
             listed = lister.page(None, limit + 1).await?;
             place.near_spellings = !listed.is_empty();
+        }
+        if listed.is_empty() {
+            projects::check_name(&conn, project).await?;
         }
 
         let (mut found, mut room, mut has_more) = (Found::default(), PAGE_BYTES, false);

@@ -7,6 +7,7 @@ use super::{Result, Service};
 use crate::domain::cursor;
 use crate::domain::project::Project;
 use crate::domain::task::{Status, Task, TaskId};
+use crate::store::projects;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Listing<'a> {
@@ -48,6 +49,9 @@ impl Service {
         };
         let statuses = status.as_ref().map_or(Status::ALL, std::slice::from_ref);
         let (mut tasks, total) = self.store.list(project, statuses, after, skipped, page_size + 1).await?;
+        if total == 0 {
+            projects::check_name(&self.store.db.conn().await?, project).await?;
+        }
         let has_more = tasks.len() > page_size as usize;
         tasks.truncate(page_size as usize);
         let last = tasks.last().filter(|_| has_more);

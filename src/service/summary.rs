@@ -12,6 +12,7 @@ use crate::domain::caller::Caller;
 use crate::domain::fit::{cut_list, fit};
 use crate::domain::task::{Status, TaskId, Time};
 use crate::domain::text::shorten;
+use crate::store::projects;
 use crate::store::summary::{self, Line};
 
 const BYTES: usize = 1_950;
@@ -83,7 +84,11 @@ impl Service {
             Box::pin(self.editor.judge_due_tasks(&caller.project)).await;
             facts = read().await?;
         }
-        let others = if facts.counts.total() == 0 { self.project_names().await? } else { Vec::new() };
+        let mut others = Vec::new();
+        if facts.counts.total() == 0 {
+            projects::check_name(&self.store.db.conn().await?, &caller.project).await?;
+            others = self.project_names().await?;
+        }
         let lengths = [
             ("myClaims", facts.own_claims.len()),
             ("nextReady", facts.ready.len()),

@@ -36,6 +36,13 @@ pub async fn set_review(tx: &Conn, project: &Project, review: bool) -> Result<()
     Ok(())
 }
 
+/// For a read that has found nothing: refuses a name that the project no longer has.
+pub async fn check_name(conn: &Conn, project: &Project) -> Result<()> {
+    let sql = "SELECT mcp_tasks.use_project($1, $2) FROM mcp_tasks.projects WHERE id = $1 AND renamed_to IS NOT NULL";
+    conn.execute(sql, &[&project.key, &&*project.name]).await?;
+    Ok(())
+}
+
 pub struct Bound {
     pub name: String,
     /// The project is also known by a first commit.

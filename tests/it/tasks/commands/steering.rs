@@ -135,6 +135,10 @@ async fn projects_are_listed_set_renamed_and_removed() {
     }
     assert_mentions(&run(&app, "project list").await, &["* default", "shop", "required"]);
     run(&app, "project rename shop store").await;
+    for command in [&["summary"][..], &["find"], &["claim"], &["add", "Late"], &["call", "mcp-tasks-list", "{}"]] {
+        let refusal = app.with_env("MCP_PROJECT", "shop").cli(command).await.failure();
+        assert_mentions(&refusal, &["renamed to \"store\""]);
+    }
     run(&app, "claim 2 --project store").await;
     assert_mentions(&run(&app, "finish 2 --project store").await, &["REVIEW"]);
 
