@@ -28,12 +28,14 @@ pub(crate) fn decode<T: DeserializeOwned>(json: &str, schema: &Value, aliases: A
         json => json,
     };
     let json = normalize(json, schema, aliases)?;
-    if let Ok(input) = serde_json::from_str(&json) {
+    // One deserializer for both tries, as each is compiled for every tool.
+    let parse = |json: &str| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+    if let Ok(input) = parse(&json) {
         return Ok(input);
     }
     let mut coerced = String::with_capacity(json.len());
     coerce(&json, schema, &mut coerced);
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&coerced)).map_err(|error| {
+    parse(&coerced).map_err(|error| {
         let (path, problem) = (excerpt(&error.path().to_string()), describe(error.inner()));
         ToolError::validation(match (path.as_str(), problem.strip_prefix("missing field ")) {
             (".", Some(name)) => format!("Missing required parameter: {}.", name.trim_matches('`')),

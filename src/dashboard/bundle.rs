@@ -7,20 +7,18 @@
 use std::collections::HashSet;
 
 use anyhow::Context;
+use include_dir::{Dir, File, include_dir};
 use itertools::Itertools;
 use regex::Regex;
-use rust_embed::Embed;
 use url::Url;
 
 const SHARED_STYLES: [&str; 4] = ["base", "parts", "board", "task"];
 
-#[derive(Embed)]
-#[folder = "src/dashboard/web"]
-struct Files;
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/dashboard/web");
 
 pub fn read(path: &str) -> anyhow::Result<String> {
-    let file = Files::get(path.trim_start_matches('/')).with_context(|| format!("no web file {path}"))?;
-    Ok(String::from_utf8(file.data.into_owned())?)
+    let text = FILES.get_file(path.trim_start_matches('/')).and_then(File::contents_utf8);
+    Ok(text.with_context(|| format!("no web file {path}"))?.to_owned())
 }
 
 /// The shared style sheets, then those named.
