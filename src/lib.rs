@@ -16,6 +16,7 @@ mod run;
 mod serve;
 mod service;
 pub mod settings;
+mod signals;
 pub mod store;
 mod sync;
 mod tools;

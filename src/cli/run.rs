@@ -8,13 +8,13 @@ use clap::{ArgGroup, Args, value_parser};
 use futures_util::future::LocalBoxFuture;
 use mcp_actors::{Reply, ToolError};
 use serde_json::{Value, json};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Shell, output};
 use crate::domain::task::TaskId;
 use crate::run::{self, Agent, Ended, Host, Limits, Options, Scope};
 use crate::settings::Settings;
+use crate::signals::stop_on_signal;
 
 const BETWEEN_SYNCS: std::time::Duration = std::time::Duration::from_mins(1);
 const TASK_COST: f64 = 20.0;
@@ -85,7 +85,7 @@ impl RunArgs {
             return output::print(&output::lines(&run::dry_run(&options, shell).await?)).map(|()| 0);
         }
         let interrupted = CancellationToken::new();
-        let insisted = interrupt_on_signal(interrupted.clone())?;
+        let insisted = stop_on_signal(|| interrupted.cancel())?;
         let sync = async || {
             if let Ok(local) = shell.local("sync") {
                 super::sync::keep_current(&local.app).await;
@@ -99,7 +99,7 @@ impl RunArgs {
             }
         };
         let ended = tokio::select! {
-            ended = run::run(options, shell, interrupted) => ended,
+            ended = run::run(options, shell, interrupted.clone()) => ended,
             () = insisted => return Ok(INTERRUPTED),
             never = syncing => never,
         };
@@ -185,23 +185,6 @@ fn find_program(name: OsString) -> anyhow::Result<OsString> {
     let found =
         found.with_context(|| format!("cannot start {}: it is not found, or not executable", name.display()))?;
     Ok(std::path::absolute(found)?.into())
-}
-
-/// The first signal ends the run in good order. The future resolves at the second.
-fn interrupt_on_signal(interrupted: CancellationToken) -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut next = async move || {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    };
-    Ok(async move {
-        next().await;
-        interrupted.cancel();
-        next().await;
-    })
 }
 
 fn limit(text: &str) -> Result<f64, String> {

@@ -6,11 +6,9 @@ mod sessions;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use mcp_actors::Server;
-use tokio::signal::unix::{SignalKind, signal};
-
 use crate::app::App;
 use crate::settings::Transports;
+use crate::signals::stop_on_signal;
 
 /// How long calls that nobody waits for any more may go on. What they have not committed is rolled back.
 const ABANDONED_CALLS: Duration = Duration::from_secs(1);
@@ -18,7 +16,10 @@ const ABANDONED_CALLS: Duration = Duration::from_secs(1);
 /// Stops in two phases: the transports answer what they have read, and then the router refuses the rest.
 pub async fn run(app: &App, transports: Transports) -> anyhow::Result<()> {
     let server = &app.server;
-    let interrupted = stop_on_signal(server)?;
+    let interrupted = stop_on_signal(|| {
+        tracing::info!("stopping");
+        server.stopping().cancel();
+    })?;
     let listening = (transports != Transports::Stdio).then(|| http::bind(app)).transpose()?;
     if transports == Transports::Stdio && std::io::stdin().is_terminal() {
         eprintln!(
@@ -47,21 +48,4 @@ pub async fn run(app: &App, transports: Transports) -> anyhow::Result<()> {
     }
     let _rolled_back_if_late = tokio::time::timeout(ABANDONED_CALLS, server.shutdown()).await;
     Ok(())
-}
-
-/// The first SIGINT or SIGTERM stops the server in good order. The future resolves at the second.
-fn stop_on_signal(server: &Server) -> std::io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut next = async move || {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    };
-    Ok(async move {
-        next().await;
-        tracing::info!("stopping");
-        server.stopping().cancel();
-        next().await;
-    })
 }
