@@ -8,6 +8,7 @@ use mcp_actors::ToolError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::give_back_memory;
 use super::identity::Origins;
 use super::matching::{Earlier, Match, Matcher, Matches};
 use super::opened::Opened;
@@ -112,6 +113,7 @@ impl Check<'_> {
         }
         // A link to a task that has been deleted here is no fault of the file.
         let is_strict = format.is_own() && !matches.has_deleted();
+        give_back_memory();
         let plan = planner.resolve(if is_strict { Policy::OwnFile } else { Policy::ForeignFile }, &mut warnings)?;
         let mut held = BTreeMap::new();
         for (_, reason) in read.held.iter().filter(|(index, _)| matches.of(*index as usize) == Match::New) {

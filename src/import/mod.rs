@@ -71,6 +71,11 @@ pub async fn reading<T: Send + 'static>(
     mcp_actors::blocking(work).await?
 }
 
+/// The allocator does so only in the course of later allocations, and a large file's lists are few and big.
+fn give_back_memory() {
+    mimalloc::collect(true);
+}
+
 impl Import {
     pub async fn run(self, store: &Arc<Store>, call: &Call) -> Result<(Outcome, Comparison), ToolError> {
         let Self { file, format, mut options, is_dry_run, caller, key } = self;
@@ -126,6 +131,7 @@ impl Import {
                     ((Err(error), _), _) => Err(error),
                 }
             };
+            give_back_memory();
             if outcome.is_ok() || has_versions.load(Ordering::Relaxed) == had_versions {
                 let comparison = Comparison { file, format, options, earlier, has_versions: had_versions };
                 return outcome.map(|outcome| (outcome, comparison));
