@@ -48,6 +48,11 @@ pub(super) async fn read(request: &HttpRequest, mut payload: Payload) -> Result<
         if !load.request_bytes.grow(&mut permit, chunk.len()) {
             return Err(overloaded());
         }
+        let length = body.len() + chunk.len();
+        if length > body.capacity() {
+            // Plain doubling could take twice the largest message.
+            body.reserve_exact((2 * length).min(declared.unwrap_or(MAX_MESSAGE_BYTES)).max(length) - body.len());
+        }
         body.extend_from_slice(&chunk);
     }
     let (bytes, body) = (body.len(), Bytes::from(body));
