@@ -109,8 +109,7 @@ impl Creation {
 
     fn into_insert(self, caller: Caller) -> (Insert, Receipt) {
         let Self { tasks, plan, receipt } = self;
-        let (mut chunk, links) = (Chunk::default(), ChunkLinks::of(&plan, 0..tasks.len() as Node));
-        tasks.into_iter().for_each(|task| chunk.push(task));
+        let (links, chunk) = (ChunkLinks::of(&plan, 0..tasks.len() as Node), Chunk::of(tasks));
         let titles = receipt.titles.iter().map(|(_, title)| title.clone()).collect();
         (Insert { caller, job_id: receipt.job_id, chunk, links, titles }, receipt)
     }

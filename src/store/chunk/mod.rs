@@ -60,6 +60,19 @@ impl Chunk {
         Self { heads: Vec::with_capacity(other.len()), fields, ..Self::default() }
     }
 
+    /// It takes its room at once, as growing could take twice as much for the largest call.
+    pub fn of(tasks: Vec<NewTask>) -> Self {
+        const BYTES_BESIDE_TEXT: usize = 500;
+        let bytes = |task: &NewTask| {
+            let lists = [&task.labels, &task.paths, &task.acceptance].into_iter().flatten();
+            let texts = [&task.description, &task.details].into_iter().flatten().chain([&task.title]).chain(lists);
+            BYTES_BESIDE_TEXT + texts.map(|text| size_of::<i32>() + text.len()).sum::<usize>()
+        };
+        let mut chunk = Self { fields: BytesMut::with_capacity(tasks.iter().map(bytes).sum()), ..Self::default() };
+        tasks.into_iter().for_each(|task| chunk.push(task));
+        chunk
+    }
+
     pub fn push(&mut self, task: NewTask) {
         let [created_at, updated_at, completed_at] =
             [task.created_at, task.updated_at, task.completed_at].map(|time| time.map(microseconds));
