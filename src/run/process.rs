@@ -13,6 +13,7 @@ use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
 use super::lock::Lock;
+use crate::agent::git;
 
 /// Ways to the tracker that would go around the run.
 const CREDENTIALS: [&str; 9] = [
@@ -26,8 +27,6 @@ const CREDENTIALS: [&str; 9] = [
     "MCP_URL",
     "MCP_API_KEY",
 ];
-/// With these, git in a worktree would act on the user's checkout.
-const GIT_LOCATIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
 /// Leads the process group, and ends it when its stdin closes, which happens however the run ends. Hosts start
 /// commands in groups of their own, and need a moment after SIGTERM to end those.
@@ -39,7 +38,7 @@ const GRACE: Duration = Duration::from_secs(5);
 pub fn command(program: impl AsRef<OsStr>, dir: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir).stdin(Stdio::null());
-    for name in CREDENTIALS.iter().chain(&GIT_LOCATIONS) {
+    for name in CREDENTIALS.iter().chain(&git::LOCATIONS) {
         command.env_remove(name);
     }
     command

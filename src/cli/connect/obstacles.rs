@@ -1,12 +1,12 @@
 //! What will make a host ignore an entry, or deny its calls, when nobody is there to be asked.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
 use super::target::{CLAUDE_OWN_SETTINGS, CLAUDE_SHARED_SETTINGS, Target, claude_user_settings, url_of};
 use super::{Client, Config, hooks};
+use crate::agent::git;
 
 /// The loop stops without any one of these.
 const LOOP_TOOLS: [&str; 4] = ["mcp-tasks", "mcp-tasks-claim", "mcp-tasks-update", "mcp-tasks-finish"];
@@ -84,7 +84,7 @@ impl Review<'_> {
         let Target { root, name, .. } = self.target;
         let project = read(&self.target.user_file)["projects"][self.target.main_root()].clone();
         let is_trusted = project["hasTrustDialogAccepted"] == true;
-        let is_tracked = is_tracked(root, CLAUDE_OWN_SETTINGS);
+        let is_tracked = git::is_tracked(root, CLAUDE_OWN_SETTINGS);
         let user = claude_user_settings().map(|file| read(&file)).unwrap_or_default();
         let own = [root, Path::new(&self.target.main_root())].map(|root| read(&root.join(CLAUDE_OWN_SETTINGS)));
         let shared = read(&root.join(CLAUDE_SHARED_SETTINGS));
@@ -183,10 +183,4 @@ impl Review<'_> {
         let skips_hooks = self.hooks_file.is_some() && setting("/hooksConfig/enabled") == false;
         self.add(skips_hooks, "will skip the hooks", "Remove `hooksConfig.enabled` from its settings.");
     }
-}
-
-fn is_tracked(root: &Path, file: &str) -> bool {
-    let mut git = Command::new("git");
-    git.current_dir(root).args(["ls-files", "--error-unmatch", file]).stdout(Stdio::null()).stderr(Stdio::null());
-    root.join(file).exists() && git.status().is_ok_and(|status| status.success())
 }

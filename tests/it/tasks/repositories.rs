@@ -52,6 +52,16 @@ async fn unrelated_repositories_of_one_name_get_two_projects() {
 }
 
 #[tokio::test]
+async fn a_git_hook_of_another_repository_does_not_lend_it_its_project() {
+    let app = App::new().await;
+    let (hooked, other) = (repository(&app, "hooked").await, repository(&app, "other").await);
+    git(&hooked, &["remote", "add", "origin", "https://example.invalid/hooked"]).await;
+    assert_eq!(add(&hooked).await, "hooked");
+    let git_dir = hooked.dir().join(".git");
+    assert_eq!(add(&other.with_env("GIT_DIR", &git_dir).with_env("GIT_COMMON_DIR", &git_dir)).await, "other");
+}
+
+#[tokio::test]
 async fn clones_worktrees_and_a_renamed_folder_share_one_project() {
     let app = App::new().await;
     let original = repository(&app, "shop").await;
