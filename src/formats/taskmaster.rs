@@ -2,17 +2,19 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use mcp_actors::ToolError;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Hold;
 use super::convert::names::{COMMON, Field, Mapping, Names};
 use super::convert::{Converter, Parsed};
 use super::json::Json;
 use super::objects::{self, items};
+use super::{Hold, Options, Source};
 use crate::domain::task::{Priority, Status};
+use crate::domain::text::quoted;
 
 const KEYS: Mapping = &[(Field::Ignored, "id|dependencies|subtasks|parentTaskId|parentId")];
 /// What Task Master itself calls the tasks of a file that has no tags.
@@ -23,97 +25,143 @@ const DEFAULT_TAG: &str = "master";
 struct Ids<'a> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
+    status: Option<&'a RawValue>,
     dependencies: Option<Vec<&'a RawValue>>,
     subtasks: Option<Vec<Ids<'a>>>,
 }
 
-fn digits(id: &RawValue) -> &str {
-    id.get().trim_matches('"').trim()
+fn unquoted(value: &RawValue) -> &str {
+    value.get().trim_matches('"').trim()
 }
 
-struct Tag<'a> {
-    name: Option<&'a str>,
-    names: &'a Names,
+/// Where a task's ids count. They start again in every tag, and in every parent.
+struct Scope<'a> {
+    tag: Option<&'a str>,
+    parent: Option<&'a str>,
+    siblings: HashSet<&'a str>,
 }
 
-struct Parent<'a> {
-    id: &'a str,
+impl<'a> Scope<'a> {
+    fn of_tag(tag: Option<&'a str>) -> Self {
+        Self { tag, parent: None, siblings: HashSet::new() }
+    }
+
+    fn below(&self, parent: &'a str, subtasks: &'a [Ids]) -> Self {
+        let siblings = subtasks.iter().filter_map(|subtask| subtask.id.map(unquoted)).collect();
+        Self { tag: self.tag, parent: Some(parent), siblings }
+    }
+
+    fn in_full(&self, id: &RawValue) -> String {
+        match (unquoted(id), self.parent) {
+            (id, Some(parent)) if self.siblings.contains(id) && !id.starts_with(&format!("{parent}.")) => {
+                format!("{parent}.{id}")
+            }
+            (id, _) => id.to_owned(),
+        }
+    }
+
+    fn key(&self, full_id: &str) -> String {
+        format!("{}:{full_id}", self.tag.unwrap_or(DEFAULT_TAG))
+    }
+}
+
+struct Parent {
     priority: Option<Priority>,
     is_closed: bool,
-    children: HashSet<&'a str>,
+}
+
+struct Reader {
+    names: Names,
+    /// The keys of the tasks that are done or may be. Task Master waits for any other for ever.
+    finishable: HashSet<String>,
 }
 
 pub fn read(converter: &mut Converter) -> Parsed {
-    let names = converter.names(&[KEYS, COMMON]);
-    let untagged = Tag { name: None, names: &names };
-    let mut json = Json::open(converter.source, converter.options)?;
+    let (source, options) = (converter.source, converter.options);
+    let mut finishable = HashSet::new();
+    each_task(source, options, |scope, written| {
+        add_finishable(&mut finishable, scope, &parse(written)?);
+        Ok(())
+    })?;
+    let reader = Reader { names: converter.names(&[KEYS, COMMON]), finishable };
+    each_task(source, options, |scope, written| reader.task(converter, scope, &parse(written)?, &parse(written)?, None))
+}
+
+/// Calls `each` with every task that is no subtask.
+fn each_task(source: &Source, options: &Options, mut each: impl FnMut(&Scope, &RawValue) -> Parsed) -> Parsed {
+    let mut list = |json: &mut Json, tag: Option<&str>| {
+        let scope = Scope::of_tag(tag);
+        json.items(|json| each(&scope, &json.value::<Box<RawValue>>()?))
+    };
+    let mut json = Json::open(source, options)?;
     if json.peek()? == Some(b'[') {
-        return untagged.read(converter, &mut json);
+        return list(&mut json, None);
     }
     json.fields(|json, name| match (name, json.peek()?) {
-        ("tasks", Some(b'[')) => untagged.read(converter, json),
+        ("tasks", Some(b'[')) => list(json, None),
         (_, Some(b'{')) => json.fields(|json, part| match (part, json.peek()?) {
-            ("tasks", Some(b'[')) => Tag { name: Some(name), names: &names }.read(converter, json),
+            ("tasks", Some(b'[')) => list(json, Some(name)),
             _ => json.skip(),
         }),
         _ => json.skip(),
     })
 }
 
-impl Tag<'_> {
-    fn read(&self, converter: &mut Converter, json: &mut Json) -> Parsed {
-        json.items(|json| {
-            let written: Box<RawValue> = json.value()?;
-            let parsed =
-                serde_json::from_str(written.get()).and_then(|task| Ok((task, serde_json::from_str(written.get())?)));
-            let (task, ids): (Value, Ids) = parsed.map_err(|_| {
-                let start = crate::domain::text::quoted(written.get());
-                ToolError::validation(format!(
-                    "{start} is no Task Master task: its dependencies and subtasks must be lists"
-                ))
-            })?;
-            self.task(converter, &task, &ids, None)
-        })
-    }
+fn parse<'a, T: Deserialize<'a>>(written: &'a RawValue) -> Parsed<T> {
+    serde_json::from_str(written.get()).map_err(|_| {
+        let start = quoted(written.get());
+        ToolError::validation(format!("{start} is no Task Master task: its dependencies and subtasks must be lists"))
+    })
+}
 
-    /// Ids start again in every tag.
-    fn key(&self, id: &str) -> String {
-        format!("{}:{id}", self.name.unwrap_or(DEFAULT_TAG))
+fn add_finishable(keys: &mut HashSet<String>, scope: &Scope, task: &Ids) {
+    let Some(id) = task.id.map(|id| scope.in_full(id)) else { return };
+    if task.status.is_none_or(|status| unquoted(status).parse() != Ok(Status::Cancelled)) {
+        keys.insert(scope.key(&id));
     }
+    let subtasks = task.subtasks.as_deref().unwrap_or_default();
+    let below = scope.below(&id, subtasks);
+    subtasks.iter().for_each(|subtask| add_finishable(keys, &below, subtask));
+}
 
-    fn task(&self, converter: &mut Converter, task: &Value, ids: &Ids, parent: Option<&Parent>) -> Parsed {
-        let in_full = |id: &str| match parent {
-            Some(parent) if parent.children.contains(id) && !id.starts_with(&format!("{}.", parent.id)) => {
-                format!("{}.{id}", parent.id)
-            }
-            _ => id.to_owned(),
-        };
+impl Reader {
+    fn task(
+        &self,
+        converter: &mut Converter,
+        scope: &Scope,
+        task: &Value,
+        ids: &Ids,
+        parent: Option<&Parent>,
+    ) -> Parsed {
         converter.begin_item();
-        let id = ids.id.map_or_else(|| converter.location().to_string(), |id| in_full(digits(id)));
+        let id = ids.id.map_or_else(|| converter.location().to_string(), |id| scope.in_full(id));
         match ids.id {
-            Some(_) => converter.put(Field::Id, "id", &self.key(&id))?,
-            None => converter.entry.links.id = Some(self.key(&id)),
+            Some(_) => converter.put(Field::Id, "id", &scope.key(&id))?,
+            None => converter.entry.links.id = Some(scope.key(&id)),
         }
-        converter.put(Field::Label, "tag", self.name.unwrap_or_default())?;
-        objects::put_all(converter, self.names, task)?;
+        converter.put(Field::Label, "tag", scope.tag.unwrap_or_default())?;
+        objects::put_all(converter, &self.names, task)?;
         converter.hold_unknown_status();
         // Task Master offers no subtask of a task that has left its hands, and people rarely tick them all.
         if parent.is_some_and(|parent| parent.is_closed) {
             converter.hold(Hold::ParentClosed);
         }
+        let blockers = ids.dependencies.iter().flatten().map(|id| scope.key(&scope.in_full(id))).collect_vec();
+        if matches!(converter.entry.settled_status(), Status::Todo | Status::InProgress) {
+            let lost = blockers.iter().filter(|key| !self.finishable.contains(*key));
+            lost.for_each(|key| converter.warn_of_missing_blocker(key));
+        }
         let entry = &mut converter.entry;
-        entry.links.parent = parent.map(|parent| self.key(parent.id));
-        entry.links.blocked_by = ids.dependencies.iter().flatten().map(|id| self.key(&in_full(digits(id)))).collect();
+        entry.links.parent = scope.parent.map(|parent| scope.key(parent));
+        entry.links.blocked_by = blockers;
         entry.priority = entry.priority.or(parent.and_then(|parent| parent.priority));
 
-        let subtasks = ids.subtasks.as_deref().unwrap_or_default();
-        let children = subtasks.iter().filter_map(|subtask| subtask.id.map(digits)).collect();
         let is_closed = matches!(entry.settled_status(), Status::Done | Status::Review);
-        let this = Parent { id: &id, priority: entry.priority, is_closed, children };
+        let this = Parent { priority: entry.priority, is_closed };
         converter.finish()?;
-        items(&task["subtasks"])
-            .iter()
-            .zip(subtasks)
-            .try_for_each(|(task, ids)| self.task(converter, task, ids, Some(&this)))
+        let subtasks = ids.subtasks.as_deref().unwrap_or_default();
+        let below = scope.below(&id, subtasks);
+        let mut written = items(&task["subtasks"]).iter().zip(subtasks);
+        written.try_for_each(|(task, ids)| self.task(converter, &below, task, ids, Some(&this)))
     }
 }

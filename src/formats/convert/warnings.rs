@@ -34,7 +34,9 @@ impl Warning {
     fn what_was_done(self) -> &'static str {
         match self {
             Self::SecondParent => "Left out a second parent, and kept its name in details",
-            Self::MissingBlocker => "Deferred a task whose blocker is missing, as its own tool would not offer it",
+            Self::MissingBlocker => {
+                "Deferred a task whose blocker is missing or cancelled, as its own tool would not offer it"
+            }
             Self::SharedTitle => "A link names a title that several rows have, and goes to the nearest above",
             Self::RepeatedId => "An id is repeated; each row became a task, and links go to the first",
             Self::RoundedId => "A spreadsheet has rounded an id, so the row is known by its content",

@@ -39,6 +39,11 @@ async fn each_format_offers_only_what_its_tool_would() {
         {"id": 2, "title": "a", "status": "deferred", "subtasks": [{"id": 1, "title": "b", "status": "pending"}]},
         {"id": 3, "title": "c", "status": "done", "subtasks": [{"id": 1, "title": "d", "status": "pending"}]},
         {"id": 4, "title": "e", "status": "review"},
+        {"id": 5, "title": "f", "status": "pending", "dependencies": [99]},
+        {"id": 6, "title": "g", "status": "pending", "dependencies": [7]},
+        {"id": 7, "title": "h", "status": "cancelled"},
+        {"id": 8, "title": "go on", "status": "pending", "dependencies": [3, "9.1"]},
+        {"id": 9, "title": "i", "status": "done", "dependencies": [99], "subtasks": [{"id": 1, "title": "j", "status": "done"}]},
     ]}});
     let warrior =
         |id: &str, key: &str, time: &str| json!({"uuid": id, "description": id, "status": "pending", key: time});
@@ -63,7 +68,12 @@ async fn each_format_offers_only_what_its_tool_would() {
             &["go", "go-again"],
             json!({"deferred": 2, "blocked": 1, "gates": 2, "inReview": 1, "notWork": 2, "unknownStatus": 1}),
         ),
-        ("tasks.json", task_master.to_string(), &["go"], json!({"deferred": 1, "inReview": 1, "parentClosed": 1})),
+        (
+            "tasks.json",
+            task_master.to_string(),
+            &["go", "go on"],
+            json!({"deferred": 1, "blocked": 2, "inReview": 1, "parentClosed": 1}),
+        ),
         ("warrior.json", taskwarrior.to_string(), &["go"], json!({"deferred": 2})),
         ("github.json", github.to_string(), &["go"], json!({"blocked": 1})),
         ("trello.json", trello.to_string(), &["go"], json!({"deferred": 1})),
