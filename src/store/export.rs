@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::db::{Row, Tx};
+use super::projects::check_name;
 use super::row::{self, read_event, read_note};
 use super::sql::{self, IS_IMPORTING, TAG, list};
 use super::{Result, Store};
@@ -42,7 +43,11 @@ impl Store {
         let tx = self.db.conn().await?.snapshot().await?;
         let rows = tx.rows("SELECT id, name, review FROM mcp_tasks.projects ORDER BY name", &[]).await?;
         let projects = rows.iter().map(|row| Project { key: row.get("id"), name: row.get::<_, &str>("name").into() });
-        let projects = projects.filter(|project| wanted(&project.name)).collect();
+        let projects: VecDeque<_> = projects.filter(|project| wanted(&project.name)).collect();
+        // Under a project's old name, an empty file would replace its last backup.
+        if projects.len() == 1 {
+            check_name(&tx, &projects[0]).await?;
+        }
         let next_id = tx.one("SELECT last_value + is_called::int AS id FROM mcp_tasks.task_ids", &[]).await?.get("id");
         let reviewed = rows.iter().filter(|row| row.get("review")).map(|row| row.get("id")).collect();
         Ok(Export { tx, is_backup, projects, after: 0, next_id, reviewed })

@@ -20,6 +20,7 @@ use crate::domain::reference::no_such_task;
 use crate::domain::task::{Status, TaskId};
 use crate::domain::work::Usage;
 use crate::store::board::Reader;
+use crate::store::projects::check_name;
 use crate::store::sync::remotes::SyncStatus;
 use crate::store::{find, jobs};
 
@@ -75,6 +76,9 @@ impl Service {
         let snapshot = self.store.db.conn().await?.snapshot().await?;
         let (reader, clock) = (Reader { conn: &snapshot, project, limit }, self.store.clock());
         let totals = reader.totals().await?;
+        if totals.counts.values().all(|count| *count == 0) && !matches!(view, View::Projects) {
+            check_name(&snapshot, project).await?;
+        }
         let shown = match view {
             View::Board => Shown::Board { columns: columns(reader, &totals).await? },
             View::Agents => Shown::Agents { claims: reader.claims().await?, activity: reader.activity().await? },

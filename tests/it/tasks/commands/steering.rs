@@ -135,8 +135,9 @@ async fn projects_are_listed_set_renamed_and_removed() {
     }
     assert_mentions(&run(&app, "project list").await, &["* default", "shop", "required"]);
     run(&app, "project rename shop store").await;
-    for command in [&["summary"][..], &["find"], &["claim"], &["add", "Late"], &["call", "mcp-tasks-list", "{}"]] {
-        let refusal = app.with_env("MCP_PROJECT", "shop").cli(command).await.failure();
+    for line in ["summary", "find", "show 2", "tree", "report", "export", "claim", "add Late", "call mcp-tasks-list {}"]
+    {
+        let refusal = app.with_env("MCP_PROJECT", "shop").cli(line.split(' ')).await.failure();
         assert_mentions(&refusal, &["renamed to \"store\""]);
     }
     run(&app, "claim 2 --project store").await;
