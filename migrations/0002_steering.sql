@@ -29,12 +29,17 @@ BEGIN
             ADD urgency smallint,
             -- Why claims have passed it over: domain::lanes.
             ADD lane text COLLATE "C",
-            -- It came with a row of arrivals, which stands for its times until it is edited.
+            -- The search index has its title, and until it is edited a row of arrivals has its times.
             ADD in_bulk boolean NOT NULL DEFAULT true
         $columns$;
     END LOOP;
 END
 $$;
+
+-- A bulk load leaves out the columns in which all of its rows are as store::row::BLANK has them.
+ALTER TABLE mcp_tasks.tasks
+    ALTER status SET DEFAULT 0, ALTER priority SET DEFAULT 2,
+    ALTER blocked SET DEFAULT false, ALTER waiting SET DEFAULT false, ALTER needs_input SET DEFAULT false;
 
 ALTER TABLE mcp_tasks.tasks
     ALTER acceptance SET STATISTICS 0, ALTER work SET STATISTICS 0, ALTER memory SET STATISTICS 0;
@@ -110,20 +115,27 @@ $$;
 
 -- The time to put in changed_at. Until the transaction ends, pg_locks shows every role that rows
 -- from this millisecond on may still appear, which is how changedSince misses none.
-CREATE FUNCTION mcp_tasks.stamp() RETURNS timestamptz LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM pg_advisory_xact_lock_shared(
-        1835233397, (floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint % 2147483648)::integer);
-    RETURN clock_timestamp();
-END
+-- It is one expression, so that PostgreSQL inlines it.
+CREATE FUNCTION mcp_tasks.stamp() RETURNS timestamptz LANGUAGE sql AS $$
+    SELECT CASE WHEN pg_advisory_xact_lock_shared(
+        1835233397, (floor(date_part('epoch', clock_timestamp()) * 1000)::bigint % 2147483648)::integer
+    ) IS NOT NULL THEN clock_timestamp() END
 $$;
 
 -- It gives up soon, so that a busy project keeps no connection from the others.
-CREATE FUNCTION mcp_tasks.lock_project(key bigint) RETURNS timestamptz LANGUAGE plpgsql
-SET lock_timeout = '250ms' AS $$
+CREATE FUNCTION mcp_tasks.await_lock(key bigint) RETURNS void LANGUAGE sql SET lock_timeout = '250ms' AS $$
+    SELECT pg_advisory_xact_lock(key)
+$$;
+
+-- Also stamps the transaction. Where the lock is free, it needs no plan and changes no setting.
+CREATE PROCEDURE mcp_tasks.lock_project(key bigint) LANGUAGE plpgsql AS $$
+DECLARE
+    stamped timestamptz;
 BEGIN
-    PERFORM pg_advisory_xact_lock(key);
-    RETURN mcp_tasks.stamp();
+    IF NOT pg_try_advisory_xact_lock(key) THEN
+        PERFORM mcp_tasks.await_lock(key);
+    END IF;
+    stamped := mcp_tasks.stamp();
 END
 $$;
 
@@ -187,7 +199,7 @@ CREATE INDEX tasks_by_priority ON mcp_tasks.tasks (project, priority, id) WHERE 
 CREATE INDEX tasks_by_change ON mcp_tasks.tasks (project, changed_at, id) WHERE version > 1 OR NOT in_bulk;
 CREATE INDEX tasks_by_update ON mcp_tasks.tasks (project, updated_at, id) WHERE version + 0 > 1 OR NOT in_bulk;
 CREATE INDEX tasks_by_title ON mcp_tasks.tasks (hashtextextended(lower(title COLLATE "C"), project))
-    WHERE (version <> 1 OR NOT in_bulk) AND status + 0 IN (0, 1, 4);
+    WHERE in_bulk::integer = 0 AND status + 0 IN (0, 1, 4);
 CREATE INDEX deleted_tasks_by_ref ON mcp_tasks.deleted_tasks (reference) WHERE reference IS NOT NULL;
 
 -- The search index now tells titles from other text, covers notes and forgets replaced words, so it is made anew.

@@ -72,6 +72,14 @@ pub struct Content {
 }
 
 impl Content {
+    /// More than its row takes, but not by much.
+    pub fn approximate_bytes(&self) -> usize {
+        const BESIDE_TEXT: usize = 500;
+        let lists = [&self.labels, &self.paths, &self.acceptance].into_iter().flatten();
+        let texts = [&self.description, &self.details].into_iter().flatten().chain([&self.title]).chain(lists);
+        BESIDE_TEXT + texts.map(|text| size_of::<i32>() + text.len()).sum::<usize>()
+    }
+
     /// Cuts each text and list to about `bytes`, and says whether that took anything.
     pub fn cut(&mut self, bytes: usize) -> bool {
         let texts = [&mut self.description, &mut self.details, &mut self.assignee, &mut self.recurrence];

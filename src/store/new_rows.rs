@@ -5,65 +5,89 @@ use tokio_postgres::types::Type;
 use super::Result;
 use super::copy::Copy;
 use super::db::Conn;
-use super::row::{self, OWN, PLACED};
+use super::row::{self, LINKED, OWN, PLACED};
 use super::sql::sql;
 use crate::domain::record::Record;
 use crate::domain::task::{Event, NoteKind, TaskId, Time};
 
 pub struct NewRows {
-    tasks: Copy,
-    deleted_tasks: Option<Copy>,
+    /// One for each table and list of columns.
+    tasks: Vec<Copy>,
     links: Copy,
     notes: Copy,
     history: Copy,
 }
 
-fn tasks_of(table: &str, own_columns: &str) -> Copy {
-    Copy::new(&format!("{table} (project, in_bulk, {}, {own_columns})", sql!("{}", row::names(PLACED))))
+/// Takes tasks that have the same columns.
+pub struct NewTasks<'a> {
+    rows: &'a mut Copy,
+    /// `None` where they leave out [`LINKED`].
+    links: Option<&'a mut Copy>,
 }
 
-pub fn own_columns() -> &'static str {
+fn own_columns() -> &'static str {
     sql!("{}", row::names(OWN))
 }
 
 impl Default for NewRows {
     fn default() -> Self {
-        Self::with_own_columns(own_columns())
-    }
-}
-
-impl NewRows {
-    /// For tasks whose own fields were encoded earlier, as these columns.
-    pub fn with_own_columns(columns: &str) -> Self {
         Self {
-            tasks: tasks_of("tasks", columns),
-            deleted_tasks: None,
+            tasks: Vec::new(),
             links: Copy::new("links (project, blocker, task)"),
             notes: Copy::new("notes (project, task, at, kind, author, text)"),
             history: Copy::new("history (project, task, at, agent, action, field, before, after)"),
         }
     }
+}
 
+fn target(table: &str, is_linked: bool, own_columns: &str) -> String {
+    let placed = match is_linked {
+        true => sql!("{}", row::names(PLACED.iter().chain(LINKED))),
+        false => sql!("{}", row::names(PLACED)),
+    };
+    format!("{table} (project, in_bulk, {placed}, {own_columns})")
+}
+
+impl NewTasks<'_> {
     pub fn reserve(&mut self, bytes: usize) {
-        self.tasks.reserve(bytes);
+        self.rows.reserve(bytes);
     }
 
-    /// Writes the placed columns of `task`, and its links. The own columns must follow in the row that is returned.
+    /// Writes all of `task` but its own columns, which must follow in the row that is returned.
     pub fn place(&mut self, project: i64, task: &Record, in_bulk: bool) -> &mut Copy {
-        for blocker in &task.blocked_by {
-            self.links.row().field(project, &Type::INT8).field(blocker, &Type::INT8).field(task.id, &Type::INT8);
+        self.rows.row().field(project, &Type::INT8).field(in_bulk, &Type::BOOL);
+        PLACED.iter().for_each(|column| (column.copy)(task, self.rows.buffer()));
+        if let Some(links) = &mut self.links {
+            LINKED.iter().for_each(|column| (column.copy)(task, self.rows.buffer()));
+            for blocker in &task.blocked_by {
+                links.row().field(project, &Type::INT8).field(blocker, &Type::INT8).field(task.id, &Type::INT8);
+            }
         }
-        let table = match task.is_deleted {
-            true => self.deleted_tasks.get_or_insert_with(|| tasks_of("deleted_tasks", own_columns())),
-            false => &mut self.tasks,
-        };
-        table.row().field(project, &Type::INT8).field(in_bulk, &Type::BOOL);
-        PLACED.iter().for_each(|column| (column.copy)(task, table.buffer()));
-        table
+        self.rows
+    }
+}
+
+impl NewRows {
+    /// For tasks whose own fields were encoded earlier, as these columns.
+    pub fn tasks(&mut self, is_linked: bool, own_columns: &str) -> NewTasks<'_> {
+        self.copy_into(&target("tasks", is_linked, own_columns), is_linked)
+    }
+
+    fn copy_into(&mut self, target: &str, is_linked: bool) -> NewTasks<'_> {
+        let at = self.tasks.iter().position(|rows| rows.is_for(target)).unwrap_or_else(|| {
+            self.tasks.push(Copy::new(target));
+            self.tasks.len() - 1
+        });
+        NewTasks { rows: &mut self.tasks[at], links: is_linked.then_some(&mut self.links) }
     }
 
     pub fn add_task(&mut self, project: i64, task: &Record) {
-        let row = self.place(project, task, false).buffer();
+        let target = match task.is_deleted {
+            true => sql!("{}", target("deleted_tasks", true, own_columns())),
+            false => sql!("{}", target("tasks", true, own_columns())),
+        };
+        let mut tasks = self.copy_into(target, true);
+        let row = tasks.place(project, task, false).buffer();
         OWN.iter().for_each(|column| (column.copy)(task, row));
     }
 
@@ -81,8 +105,7 @@ impl NewRows {
     }
 
     pub async fn send(self, tx: &Conn) -> Result<()> {
-        let tables = [Some(self.tasks), self.deleted_tasks, Some(self.links), Some(self.notes), Some(self.history)];
-        for table in tables.into_iter().flatten() {
+        for table in self.tasks.into_iter().chain([self.links, self.notes, self.history]) {
             table.send(tx).await?;
         }
         Ok(())

@@ -5,9 +5,10 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::Result;
-use super::bookkeeping::{Bookkeeping, COUNTS, counts_of};
+use super::bookkeeping::{Bookkeeping, COUNTS, counts_of, use_project};
 use super::db::{Conn, Db, Row};
 use super::sql::{INDEXER_LOCK, IS_ACTIVE_JOB, LOCKS, REPOSITORIES_LOCK, only_column, sql};
+use super::writes::Writes;
 use crate::domain::counts::Counts;
 use crate::domain::project::{Project, Repository};
 use crate::domain::task::{Status, TaskId};
@@ -30,8 +31,14 @@ pub async fn list(conn: &Conn) -> Result<Vec<ProjectState>> {
     Ok(conn.rows(sql, &[]).await?.iter().map(state).collect())
 }
 
+async fn store(tx: &Conn, project: &Project) -> Result<()> {
+    let mut writes = Writes::to(project.key);
+    use_project(&mut writes, project);
+    Ok(writes.send(tx).await?)
+}
+
 pub async fn set_review(tx: &Conn, project: &Project, review: bool) -> Result<()> {
-    tx.execute("SELECT mcp_tasks.use_project($1, $2)", &[&project.key, &&*project.name]).await?;
+    store(tx, project).await?;
     tx.execute("UPDATE mcp_tasks.projects SET review = $2 WHERE id = $1", &[&project.key, &review]).await?;
     Ok(())
 }
@@ -78,7 +85,7 @@ pub async fn bind(db: &Db, repository: &Repository, marks: &[String]) -> Result<
         name = (!tx.one(sql, &[&project.key]).await?.get::<_, bool>("is_taken")).then_some(candidate);
     }
     let project = Project::named(&name.unwrap_or_default()).map_err(mcp_actors::ToolError::validation)?;
-    tx.execute("SELECT mcp_tasks.use_project($1, $2)", &[&project.key, &&*project.name]).await?;
+    store(&tx, &project).await?;
     let sql = "INSERT INTO mcp_tasks.repositories (mark, project) SELECT unnest($1::text[]), $2 ON CONFLICT DO NOTHING";
     tx.execute(sql, &[&marks, &project.key]).await?;
     tx.commit().await?;
@@ -178,8 +185,8 @@ pub async fn move_tasks(
     left_behind: &mut Bookkeeping,
 ) -> Result<()> {
     let params = [&from.key as _, &to.key as _, &ids as _];
-    let sql =
-        "UPDATE mcp_tasks.tasks SET project = $2, lane = NULL WHERE project = $1 AND id = ANY($3) RETURNING status";
+    let sql = "UPDATE mcp_tasks.tasks SET project = $2, lane = NULL, in_bulk = false
+               WHERE project = $1 AND id = ANY($3) RETURNING status";
     let arrived: Counts = only_column(tx.rows(sql, &params).await?).into_iter().map(|status| (status, 1)).collect();
     for table in ["notes", "history", "claims"] {
         tx.execute(

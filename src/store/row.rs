@@ -1,4 +1,6 @@
-//! A task's row, defined once. Reading, `COPY`, updates, deletion and restoring all work from [`OWN`] and [`PLACED`].
+//! A task's row, defined once. Reading, `COPY`, updates, deletion and restoring all work from its lists of columns.
+
+use std::sync::LazyLock;
 
 use bytes::BytesMut;
 use chrono::NaiveDate;
@@ -8,7 +10,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{Json, Type};
 use uuid::Uuid;
 
-use super::copy::put_field;
+use super::copy::{microseconds, put_field};
 use super::sql::sql;
 use crate::domain::claim::Claim;
 use crate::domain::deferral::Deferral;
@@ -23,6 +25,17 @@ pub struct Column {
     pub copy: fn(&Record, &mut BytesMut),
     pub differs: fn(&Record, &Record) -> bool,
     pub json: fn(&Record) -> Value,
+    kind: fn(&Record) -> Type,
+}
+
+/// What the columns' defaults make of a row that gives none of them.
+pub static BLANK: LazyLock<Record> = LazyLock::new(|| Record { version: 1, ..Record::default() });
+
+impl Column {
+    /// Its name and its type.
+    pub fn definition(&self) -> String {
+        format!("{} {}", self.name, (self.kind)(&BLANK).name())
+    }
 }
 
 macro_rules! column {
@@ -33,6 +46,7 @@ macro_rules! column {
             copy: |record, out| record.$($path).+.copy(out),
             differs: |one, other| one.$($path).+ != other.$($path).+,
             json: |record| record.$($path).+.json(),
+            kind: |record| record.$($path).+.kind(),
         }
     };
 }
@@ -44,13 +58,14 @@ macro_rules! columns {
         submission: $($submission:ident),+;
         own: $($own:ident),+;
         placed: $($placed:ident),+;
+        links: $($link:ident),+;
         readiness: $($readiness:ident),+;
     ) => {
         const _: fn(Record) = |Record {
             content: Content { $($content: _),+ },
             submission: Submission { $($submission: _),+ },
             readiness: Readiness { $($readiness: _),+ },
-            $($own: _,)+ $($placed: _,)+ claim: _, is_deleted: _, unread: _,
+            $($own: _,)+ $($placed: _,)+ $($link: _,)+ claim: _, is_deleted: _, unread: _,
         }| {};
 
         /// What is known of a new task as soon as it is read.
@@ -59,8 +74,10 @@ macro_rules! columns {
             $(column!($submission, submission.$submission),)+
             $(column!($own, $own),)+
         ];
-        /// What depends on its id, on the time or on other tasks.
-        pub static PLACED: &[Column] = &[$(column!($placed, $placed),)+ $(column!($readiness, readiness.$readiness),)+];
+        /// What depends on the write that stores it.
+        pub static PLACED: &[Column] = &[$(column!($placed, $placed),)+];
+        /// What depends on other tasks.
+        pub static LINKED: &[Column] = &[$(column!($link, $link),)+ $(column!($readiness, readiness.$readiness),)+];
     };
 }
 
@@ -68,13 +85,14 @@ columns! {
     content: title, description, details, status, priority, due_date, defer_until, labels, paths, assignee, acceptance,
         review, recurrence;
     submission: author, approved, work;
-    own: needs_input, failures, recurred, memory, reference, external_id, origin;
-    placed: id, parent, blocked_by, created_by, created_at, updated_at, changed_at, completed_at, version;
+    own: needs_input, failures, recurred, memory, reference, external_id, origin, version;
+    placed: id, created_by, created_at, updated_at, changed_at, completed_at;
+    links: parent, blocked_by;
     readiness: blocked, waiting, abandoned, unclaimed_parent, held_until, urgency;
 }
 
 pub fn all_columns() -> impl Iterator<Item = &'static Column> + Clone {
-    OWN.iter().chain(PLACED)
+    OWN.iter().chain(PLACED).chain(LINKED)
 }
 
 pub fn names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
@@ -141,29 +159,41 @@ pub trait Stored: Sized {
     fn read(row: &Row, at: usize) -> Self;
     /// As a field of binary `COPY`.
     fn copy(&self, out: &mut BytesMut);
-    /// As `json_populate_recordset` takes it.
+    /// As `json_to_recordset` takes it.
     fn json(&self) -> Value;
+    fn kind(&self) -> Type;
 }
 
-/// Each line has a type, its column's, the way from the column's value to it, and the way back.
+/// Each line has a type, its column's, the way from the column's value to it, and the way back: one for both `COPY` and
+/// JSON, or one for each.
 macro_rules! stored {
-    ($($member:ty => $kind:ident, $read:expr, |$value:ident| $written:expr;)+) => {$(
+    ($($member:ty => $kind:ident, $read:expr, $(|$value:ident| $written:expr),+;)+) => {
+        $(stored!(@one $member, $kind, $read, $(|$value| $written),+);)+
+    };
+    (@one $member:ty, $kind:ident, $read:expr, |$value:ident| $written:expr) => {
+        stored!(@one $member, $kind, $read, |$value| $written, |$value| $written);
+    };
+    (@one $member:ty, $kind:ident, $read:expr, |$copied:ident| $binary:expr, |$value:ident| $json:expr) => {
         impl Stored for $member {
             fn read(row: &Row, at: usize) -> Self {
                 $read(row.get(at))
             }
 
             fn copy(&self, out: &mut BytesMut) {
-                let $value = self;
-                put_field(out, $written, &Type::$kind);
+                let $copied = self;
+                put_field(out, $binary, &Type::$kind);
             }
 
             fn json(&self) -> Value {
                 let $value = self;
-                json!($written)
+                json!($json)
+            }
+
+            fn kind(&self) -> Type {
+                Type::$kind
             }
         }
-    )+};
+    };
 }
 
 fn same<T>(value: T) -> T {
@@ -183,8 +213,9 @@ stored! {
     String => TEXT, same, |value| value;
     Option<String> => TEXT, same, |value| value;
     Option<NaiveDate> => DATE, same, |value| value;
-    Time => TIMESTAMPTZ, same, |value| value;
-    Option<Time> => TIMESTAMPTZ, same, |value| value;
+    // The driver's own way takes a twentieth of an import's time in this process.
+    Time => TIMESTAMPTZ, same, |time| microseconds(*time), |time| time;
+    Option<Time> => TIMESTAMPTZ, same, |time| time.map(microseconds), |time| time;
     Option<Uuid> => UUID, same, |value| value;
     Status => INT2, same, |status| status.code();
     Priority => INT2, same, |priority| priority.code();

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use serde::Serialize;
-use serde_json::{Map, Value};
+use serde::{Serialize, Serializer};
 
 use super::Result;
 use super::bookkeeping::Bookkeeping;
@@ -78,6 +77,17 @@ fn relocate(writes: &mut Writes, edits: &[Edited], from: &str, to: &str) {
     writes.end_statement();
 }
 
+struct Values<'a> {
+    task: &'a Record,
+    columns: &'a [&'a Column],
+}
+
+impl Serialize for Values<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.columns.iter().map(|column| (column.name, (column.json)(self.task))))
+    }
+}
+
 /// One `UPDATE` writes each column that any of its tasks has changed. Long text that is not changed stays
 /// where it is, and may not even have been read, so the tasks that change such a column get their own.
 fn update(writes: &mut Writes, edits: &[Edited]) {
@@ -95,21 +105,21 @@ fn update(writes: &mut Writes, edits: &[Edited]) {
     for ((is_deleted, apart), (mask, tasks)) in groups {
         let columns = row::all_columns().zip(0..).filter(|(column, at)| mask & (1 << at) != 0 || column.name == "id");
         let columns: Vec<&Column> = columns.map(|(column, _): (_, u32)| column).collect();
-        let values = |task: &Record| -> Map<String, Value> {
-            columns.iter().map(|column| (column.name.to_owned(), (column.json)(task))).collect()
-        };
-        let rows = writes.bind_json(&tasks.into_iter().map(values).collect_vec());
+        let rows = writes.bind_json(&tasks.into_iter().map(|task| Values { task, columns: &columns }).collect_vec());
         let sets =
             columns.iter().filter(|column| column.name != "id").map(|Column { name, .. }| format!("{name} = r.{name}"));
         // The reason for its lane may be gone.
         let lane = apart.iter().any(|name| matches!(*name, "paths" | "assignee")).then(|| "lane = NULL".to_owned());
-        let (table, sets) = (if is_deleted { "deleted_tasks" } else { "tasks" }, sets.chain(lane).join(", "));
+        // A new title is found at once in `tasks_by_title`, and the search index would lag behind.
+        let in_bulk = columns.iter().any(|column| column.name == "title").then(|| "in_bulk = false".to_owned());
+        let sets = sets.chain(lane).chain(in_bulk).join(", ");
+        let table = if is_deleted { "deleted_tasks" } else { "tasks" };
         writes.add(&format!(
             "UPDATE mcp_tasks.{table} t SET {sets} FROM (
-                 SELECT {}, (SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id) AS place
-                 FROM json_populate_recordset(NULL::mcp_tasks.{table}, {rows}) r OFFSET 0
+                 SELECT *, (SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id) AS place
+                 FROM json_to_recordset({rows}) r ({}) OFFSET 0
              ) r WHERE t.ctid = r.place",
-            row::names(columns.iter().copied())
+            columns.iter().map(|column| column.definition()).format(", ")
         ));
     }
 }

@@ -59,9 +59,12 @@ impl StoredProject {
                  ARRAY(SELECT t.id FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.author IS NOT NULL
                      AND t.status + 0 = {TODO} LIMIT 1000) AS rejected,
                  (SELECT t.held_until FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.held_until IS NOT NULL
-                     AND NOT {IS_IMPORTING} ORDER BY t.held_until LIMIT 1) AS next_due,
-                 array_agg(j.first_id) AS firsts, array_agg(j.first_id + j.total) AS ends
-             FROM mcp_tasks.jobs j WHERE j.project = $1 AND {IS_ACTIVE_JOB}",
+                     AND (t.id <@ importing.ids) IS NOT TRUE ORDER BY t.held_until LIMIT 1) AS next_due,
+                 importing.firsts, importing.ends
+             FROM (
+                 SELECT array_agg(j.first_id), array_agg(j.first_id + j.total), range_agg(int8range(j.first_id, j.first_id + j.total))
+                 FROM mcp_tasks.jobs j WHERE j.project = $1 AND {IS_ACTIVE_JOB}
+             ) importing (firsts, ends, ids)",
             sql::lanes()
         );
         let row = self.conn.one(sql, &[&project.key, &&*project.name]).await?;
@@ -77,7 +80,7 @@ impl StoredProject {
         Ok(Opening { overview, next_due: row.get("next_due"), is_stored: review.is_some(), now: row.get("now") })
     }
 
-    /// The tasks `ids`, and the first `limit` ready tasks that are in no lane.
+    /// The tasks `ids`, and the first `limit` ready tasks that are in no lane, those of running imports included.
     pub async fn by_id_and_first_ready(
         &self,
         ids: &[TaskId],
@@ -95,7 +98,7 @@ impl StoredProject {
                 &format!(
                     "$2::bigint[] || ARRAY(
                          SELECT t.id FROM mcp_tasks.tasks t
-                         WHERE t.project = $1 AND {IS_FREE} AND t.lane IS NULL AND NOT {IS_IMPORTING} ORDER BY {READY_ORDER} LIMIT $3)"
+                         WHERE t.project = $1 AND {IS_FREE} AND t.lane IS NULL ORDER BY {READY_ORDER} LIMIT $3)"
                 )
             )
         );
@@ -286,7 +289,7 @@ pub async fn reserve_ids(tx: &Conn, count: usize) -> Result<TaskId, DbError> {
 
 /// Waits a moment for the project's lock, and stamps the transaction.
 fn locking(project: &Project) -> String {
-    format!("SELECT mcp_tasks.lock_project('{}')", project.key)
+    format!("CALL mcp_tasks.lock_project('{}')", project.key)
 }
 
 pub async fn begin_with_lock(tx: &Tx, project: &Project) -> Result<(), DbError> {

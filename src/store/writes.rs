@@ -5,7 +5,6 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use itertools::Itertools;
 use serde::Serialize;
-use tokio_postgres::types::Json;
 
 use super::db::{Conn, DbError, Param};
 use super::sql::Params;
@@ -30,7 +29,7 @@ impl Writes {
     }
 
     pub fn bind_json(&mut self, rows: &impl Serialize) -> String {
-        self.bind(Json(serde_json::value::to_raw_value(rows).expect("rows are plain data")))
+        self.bind(serde_json::to_string(rows).expect("rows are plain data")) + "::json"
     }
 
     /// Adds an `INSERT`, `UPDATE` or `DELETE`, and returns the name of the rows that it returns.

@@ -20,8 +20,6 @@ use crate::store::Store;
 use crate::store::changes::Change;
 
 const LARGEST_BATCH: usize = 256;
-/// Every caller holds one of the router's permits, so this is never reached.
-const MAILBOX: usize = 1 << 16;
 /// No claim waits this long.
 const LONGEST_TIMER: Duration = Duration::from_secs(60);
 
@@ -139,10 +137,6 @@ async fn run(store: Arc<Store>, batch: Batch) -> Remainder {
 
 impl Actor for ProjectActor {
     type Context = Context<Self>;
-
-    fn started(&mut self, context: &mut Context<Self>) {
-        context.set_mailbox_capacity(MAILBOX);
-    }
 }
 
 impl Handler<Message> for ProjectActor {

@@ -173,7 +173,7 @@ impl Batch {
             (Caller::on_behalf_of("server", self.project.clone()), Clock { now, ..self.store.clock() });
         let mut work = Workspace::new(source, server, clock, self.terms, opening.overview);
         work.admit(tasks);
-        if claims > 0 {
+        if claims > 0 && work.overview.importing.is_empty() {
             work.admit_first_ready(first_ready, claims);
         }
         let mut edit = Edit::new(self.store.clone(), tx, work, opening.next_due, opening.is_stored);

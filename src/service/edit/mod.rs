@@ -38,32 +38,8 @@ struct Shared {
     store: Arc<Store>,
     terms: Terms,
     home: ArbiterHandle,
-    /// A project has an actor for as long as it has callers.
-    actors: Mutex<HashMap<i64, Running>>,
-}
-
-struct Running {
-    actor: Addr<ProjectActor>,
-    callers: usize,
-}
-
-/// One caller's use of a project's actor.
-struct Visit<'a> {
-    shared: &'a Shared,
-    project: i64,
-    actor: Addr<ProjectActor>,
-}
-
-impl Drop for Visit<'_> {
-    fn drop(&mut self) {
-        let mut actors = self.shared.actors.lock();
-        if let Some(running) = actors.get_mut(&self.project) {
-            running.callers -= 1;
-            if running.callers == 0 {
-                actors.remove(&self.project);
-            }
-        }
-    }
+    /// Each caller holds a clone. An actor that has none is kept until another project needs one.
+    actors: Mutex<HashMap<i64, Arc<Addr<ProjectActor>>>>,
 }
 
 impl Editor {
@@ -75,18 +51,16 @@ impl Editor {
         self.0.terms
     }
 
-    fn visit(&self, project: &Project) -> Visit<'_> {
+    fn actor_of(&self, project: &Project) -> Arc<Addr<ProjectActor>> {
         let Shared { store, terms, home, actors } = &*self.0;
         let mut actors = actors.lock();
-        let running = actors.entry(project.key).or_insert_with(|| {
-            let (store, project, terms) = (store.clone(), project.clone(), *terms);
-            Running {
-                actor: ProjectActor::start_in_arbiter(home, move |_| ProjectActor::new(store, project, terms)),
-                callers: 0,
-            }
-        });
-        running.callers += 1;
-        Visit { shared: &self.0, project: project.key, actor: running.actor.clone() }
+        if let Some(actor) = actors.get(&project.key) {
+            return actor.clone();
+        }
+        actors.retain(|_, actor| Arc::strong_count(actor) > 1);
+        let actor = ProjectActor::new(store.clone(), project.clone(), *terms);
+        let actor = ProjectActor::start_in_arbiter(home, |_| actor);
+        actors.entry(project.key).or_insert(Arc::new(actor)).clone()
     }
 
     /// Runs `operation`, all or nothing.
@@ -107,16 +81,17 @@ impl Editor {
         operation: O,
         given_up: Option<CancellationToken>,
     ) -> Result<Once<O::Output>> {
-        let visit = self.visit(&caller.project);
+        let actor = self.actor_of(&caller.project);
         let (queued, mut answer) = Queued::new(caller, key, operation, given_up.clone());
         let stopped = || ToolError::unavailable("The server stopped during this call.");
-        visit.actor.send(Message::Edit(Box::new(queued))).await.map_err(|_| stopped())?;
+        // The router's permits bound the mailbox. An actor that has stopped drops the message, and so its answer.
+        actor.do_send(Message::Edit(Box::new(queued)));
         if let Some(given_up) = given_up {
             tokio::select! {
                 biased;
                 outcome = &mut answer => return outcome.map_err(|_| stopped())?,
                 // A batch may be claiming a task for it right now, so only the actor can say how it ends.
-                () = given_up.cancelled() => drop(visit.actor.send(Message::GivenUp).await),
+                () = given_up.cancelled() => actor.do_send(Message::GivenUp),
             }
         }
         answer.await.map_err(|_| stopped())?

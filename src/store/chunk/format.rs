@@ -3,7 +3,7 @@
 //! The tasks are an LZ4 block with its size in front. It holds a header in postcard, and then each task's own
 //! fields as binary `COPY` has them. The links are a list in postcard.
 //!
-//! Format 2 names its columns, so a new column needs no new format.
+//! Format 2 names its columns, so a new column needs no new format. Those that it leaves out get their defaults.
 
 use bytes::{Bytes, BytesMut};
 use mcp_actors::ToolError;
@@ -12,27 +12,15 @@ use serde::{Deserialize, Serialize};
 use super::{Chunk, ChunkLinks};
 use crate::domain::graph::Node;
 use crate::domain::readiness::Readiness;
-use crate::domain::task::{Priority, Status, Time};
+use crate::domain::task::{Priority, Status};
 use crate::store::Result;
-use crate::store::new_rows::own_columns;
+use crate::store::copy::{Microseconds, from_microseconds, microseconds};
 
 /// What this version writes.
 pub const FORMAT: i16 = 2;
 
 const COLUMNS_1: &str = "due_date, status, priority, needs_input, title, description, details, labels, paths, assignee,
     recurrence, recurred, external_id, origin";
-
-/// Since the year 2000, as PostgreSQL counts.
-type Microseconds = i64;
-const YEAR_2000: i64 = 946_684_800_000_000;
-
-pub fn microseconds(time: Time) -> Microseconds {
-    time.timestamp_micros() - YEAR_2000
-}
-
-pub fn from_microseconds(time: Microseconds) -> Time {
-    Time::from_timestamp_micros(time + YEAR_2000).unwrap_or_default()
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Head {
@@ -109,7 +97,7 @@ impl TaskLinks {
 impl Chunk {
     pub fn pack(self) -> Vec<u8> {
         let counts = Status::ALL.iter().map(|status| (status.code(), self.counts.of(*status))).collect();
-        let header = Header2 { columns: own_columns().into(), heads: self.heads, notes: self.notes, counts };
+        let header = Header2 { columns: self.columns, heads: self.heads, notes: self.notes, counts };
         let mut plain = postcard::to_stdvec(&header).expect("a header is plain data");
         plain.extend_from_slice(&self.fields);
         lz4_flex::block::compress_prepend_size(&plain)
@@ -127,7 +115,7 @@ impl Chunk {
         let (Header2 { columns, heads, notes, counts }, fields) = header.map_err(ToolError::internal)?;
         let counts = counts.into_iter().filter_map(|(code, count)| Some((Status::from_code(code)?, count))).collect();
         let fields = plain.split_off(plain.len() - fields.len());
-        Ok(Self { columns: Some(columns), heads, notes, note_bytes: 0, counts, fields })
+        Ok(Self { columns, heads, notes, note_bytes: 0, counts, fields })
     }
 }
 

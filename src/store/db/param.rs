@@ -70,8 +70,3 @@ impl<T: SqlType> SqlType for Vec<T> {
     const TYPE: Type = T::ARRAY;
     const ARRAY: Type = T::ARRAY;
 }
-
-impl<T> SqlType for tokio_postgres::types::Json<T> {
-    const TYPE: Type = Type::JSON;
-    const ARRAY: Type = Type::JSON_ARRAY;
-}

@@ -1,6 +1,6 @@
 //! What is known about one open connection, and how it is set up.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -25,8 +25,8 @@ pub(super) struct Session {
     pub direct: bool,
     /// The server's default would acknowledge commits before they are on disk.
     pub needs_synchronous_commit: bool,
-    /// By text.
-    pub statements: Mutex<HashMap<Box<str>, Statement>>,
+    /// By text, which is long, and so sooner compared than hashed.
+    pub statements: Mutex<BTreeMap<Box<str>, Statement>>,
     /// Statements that were sent and whose answer nobody has read.
     pub unanswered: AtomicUsize,
     /// Of the transaction that is open.

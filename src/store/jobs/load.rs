@@ -10,6 +10,7 @@ use crate::store::bookkeeping::Bookkeeping;
 use crate::store::changes::announce_jobs;
 use crate::store::chunk::{Chunk, ChunkLinks, FORMAT, Placement};
 use crate::store::db::{Row, Tx};
+use crate::store::new_rows::NewRows;
 use crate::store::sql::{IS_ACTIVE_JOB, JOB_RUNNING, sql};
 use crate::store::writes::pipeline;
 use crate::store::{Result, Store};
@@ -72,7 +73,7 @@ impl Store {
             completed_at: None,
             now: row.get("now"),
         };
-        let (mut rows, mut books) = (chunk.new_rows(), Bookkeeping::default());
+        let (mut rows, mut books) = (NewRows::default(), Bookkeeping::default());
         let ids = chunk.load(&links.unwrap_or_default(), &place, &mut rows, &mut books);
         drop((chunk, row));
         rows.send(&tx).await?;

@@ -11,7 +11,7 @@ use crate::domain::caller::Caller;
 use crate::domain::plan::Plan;
 use crate::domain::task::NewTask;
 use crate::store::Result;
-use crate::store::chunk::Chunk;
+use crate::store::chunk::{Chunk, ChunkBuilder};
 
 const CHUNK_TASKS: usize = 10_000;
 const CHUNK_BYTES: usize = 4 << 20;
@@ -44,7 +44,7 @@ pub(super) enum Piece {
 /// The reader's end, whose methods block. If it is dropped unfinished, nothing is stored.
 pub struct Staging {
     pieces: mpsc::Sender<Piece>,
-    open: Chunk,
+    open: ChunkBuilder,
 }
 
 /// The writer's end.
@@ -53,27 +53,26 @@ pub struct Staged(pub(super) mpsc::Receiver<Piece>);
 impl Staging {
     pub fn open() -> (Self, Staged) {
         let (pieces, received) = mpsc::channel(CHUNKS_UNDER_WAY);
-        (Self { pieces, open: Chunk::default() }, Staged(received))
+        (Self { pieces, open: ChunkBuilder::default() }, Staged(received))
     }
 
     pub fn push(&mut self, task: NewTask) -> Result<()> {
         self.open.push(task);
-        if self.open.len() >= CHUNK_TASKS || self.open.bytes() >= CHUNK_BYTES {
+        if self.open.chunk().len() >= CHUNK_TASKS || self.open.chunk().bytes() >= CHUNK_BYTES {
             self.close_chunk()?;
         }
         Ok(())
     }
 
     pub fn finish(mut self, job: NewJob) -> Result<()> {
-        if !self.open.is_empty() {
+        if !self.open.chunk().is_empty() {
             self.close_chunk()?;
         }
         self.send(Piece::Job(Box::new(job)))
     }
 
     fn close_chunk(&mut self) -> Result<()> {
-        let next = Chunk::as_large_as(&self.open);
-        let chunk = std::mem::replace(&mut self.open, next);
+        let chunk = self.open.take();
         self.send(Piece::Chunk(chunk))
     }
 

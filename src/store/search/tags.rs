@@ -64,7 +64,7 @@ pub async fn open_namesakes(conn: &Conn, titles: &[(i64, &str)]) -> Result<Vec<O
            SELECT coalesce(
                (SELECT t.id FROM mcp_tasks.tasks t
                 WHERE hashtextextended(lower(t.title COLLATE "C"), t.project) = hashtextextended(lower(given.title COLLATE "C"), given.project)
-                    AND (t.version <> 1 OR NOT t.in_bulk) AND {IS_OPEN} AND t.project + 0 = given.project AND {IS_NAMESAKE} LIMIT 1),
+                    AND t.in_bulk::integer = 0 AND {IS_OPEN} AND t.project + 0 = given.project AND {IS_NAMESAKE} LIMIT 1),
                (SELECT t.id FROM mcp_tasks.search_words w, generate_series(0, octet_length(w.offsets) - 2, 2) at, LATERAL (
                     SELECT * FROM mcp_tasks.tasks WHERE project = w.project
                         AND id = w.block * {BLOCK} + get_byte(w.offsets, at) + 256 * get_byte(w.offsets, at + 1) OFFSET 0

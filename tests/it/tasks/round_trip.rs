@@ -122,6 +122,27 @@ async fn a_new_task_keeps_every_field_from_a_call_or_a_file() {
     }
 }
 
+/// A bulk load leaves out blank columns, so their defaults must be what a small call writes into them.
+#[tokio::test]
+async fn a_task_has_the_same_row_in_a_small_call_a_large_call_and_a_file() {
+    let app = App::new().await;
+    let server = app.stdio().await;
+    let mut full = as_created();
+    full.retain(|field, _| !["parent", "blockedBy"].contains(&field.as_str()));
+    let plain = json!({"title": "Plain"});
+    for last in [plain.clone(), full.into()] {
+        let tasks = |count| Value::from_iter(std::iter::repeat_n(plain.clone(), count).chain([last.clone()]));
+        server.create(tasks(1)).await;
+        server.call("mcp-tasks", json!({"tasks": tasks(1_000)})).await;
+        let source = last["title"].as_str().unwrap();
+        app.cli(["import", "-", "--source", source]).stdin(tasks(1_000).to_string()).await.ok();
+    }
+    let shapes = "SELECT array_agg(count ORDER BY count) FROM (
+        SELECT count(*) FROM mcp_tasks.tasks t
+        GROUP BY to_jsonb(t) - '{id, created_by, created_at, updated_at, changed_at, in_bulk, origin}'::text[]) shapes";
+    assert_eq!(app.scalar::<Vec<i64>>(shapes).await, [3, 4_005]);
+}
+
 #[tokio::test]
 async fn every_change_is_stored_with_its_history_and_can_be_cleared() {
     let server = updated(&App::new().await).await;
