@@ -43,6 +43,8 @@ pub struct Cycle {
     /// Each waits for the next. Of a long cycle, only the two ends.
     pub path: Vec<Node>,
     pub is_cut: bool,
+    /// It has no blocker in it.
+    pub is_of_parents: bool,
 }
 
 impl Cycle {
@@ -55,7 +57,7 @@ impl Cycle {
             false => nodes.collect(),
         };
         path.dedup();
-        Self { path, is_cut }
+        Self { path, is_cut, is_of_parents: false }
     }
 
     /// `3 → 1 → 2 → 3`, starting with the link that was left out.
@@ -142,7 +144,7 @@ impl Graph {
             if node != NONE && reached_from[node as usize] == first {
                 self.parents[last as usize] = NONE;
                 let path: Vec<Node> = std::iter::successors(Some(node), |node| self.parent(*node)).collect();
-                on_cycle(Cycle::new(path.iter().copied()));
+                on_cycle(Cycle { is_of_parents: true, ..Cycle::new(path.iter().copied()) });
             }
         }
     }

@@ -22,6 +22,8 @@ pub enum Policy {
     OwnFile,
     /// Leave it out and name it.
     ForeignFile,
+    /// Refuse it, but for a blocker that closes a cycle. 0.1.0 could store one, and its data must open.
+    Backup,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -173,11 +175,14 @@ impl Planner {
     pub fn resolve(mut self, policy: Policy, warnings: &mut Warnings) -> Result<Plan, ToolError> {
         let mut faults = Faults::default();
         let references = std::mem::take(&mut self.references);
-        let mut reject = |node: Node, describe: &dyn Fn() -> String| match policy {
-            Policy::ForeignFile => warnings.add_with(|| format!("Left out of {}: {}", self.name_of(node), describe())),
-            _ if faults.is_full() => {}
-            _ => faults.add(node as usize, &[describe()]),
+        let mut report = |is_repaired: bool, node: Node, describe: &dyn Fn() -> String| {
+            if is_repaired {
+                warnings.add_with(|| format!("Left out of {}: {}", self.name_of(node), describe()));
+            } else if !faults.is_full() {
+                faults.add(node as usize, &[describe()]);
+            }
         };
+        let mut reject = |node, describe: &dyn Fn() -> String| report(policy == Policy::ForeignFile, node, describe);
         for &(row, key) in self.repeated_keys.iter().filter(|_| policy != Policy::ForeignFile) {
             reject(row & !KNOWN, &|| format!("key: {} is already the key of another task", quoted(self.text(key))));
         }
@@ -220,7 +225,10 @@ impl Planner {
         let nodes = if parents.is_empty() && blockers.is_empty() { 0 } else { self.tasks.count() };
         let graph = Graph::new(nodes, &parents, blockers, |cycle| {
             let task = cycle.path[cycle.path.len() - 1];
-            reject(task, &|| format!("a link that makes a cycle: {}", cycle.describe(|node| self.name_of(node))));
+            let is_repaired = policy == Policy::ForeignFile || (policy == Policy::Backup && !cycle.is_of_parents);
+            report(is_repaired, task, &|| {
+                format!("a link that makes a cycle: {}", cycle.describe(|node| self.name_of(node)))
+            });
         });
         faults.check("task")?;
         // The names are the larger part of a large file's memory.

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use chrono::{Days, Utc};
 use itertools::Itertools;
 use mcp_actors::ToolError;
+use serde::Serialize;
 use tokio::sync::mpsc;
 
 use super::{Opened, reading};
@@ -31,10 +32,20 @@ const BATCH_BYTES: usize = 4 << 20;
 /// The largest whole number that every JSON client reads exactly.
 const LAST_ID: TaskId = (1 << 53) - 1;
 
+#[derive(Serialize)]
+pub struct Restored {
+    #[serde(flatten)]
+    pub totals: Totals,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
 struct Checked {
     plan: Plan,
+    /// In the order of the file.
+    ids: Vec<TaskId>,
     next_id: TaskId,
-    restored: Totals,
+    restored: Restored,
 }
 
 /// Checks that each backup in a file is whole. Those of several projects may have been joined.
@@ -76,12 +87,12 @@ fn not_whole(reason: &str) -> ToolError {
     ))
 }
 
-pub async fn restore(store: &Store, file: Arc<Opened>, agent: &str, is_dry_run: bool) -> Result<Totals, ToolError> {
+pub async fn restore(store: &Store, file: Arc<Opened>, agent: &str, is_dry_run: bool) -> Result<Restored, ToolError> {
     let checked = reading({
         let (file, clock) = (file.clone(), store.clock());
         move || check(&file, clock)
     });
-    let Checked { plan, next_id, restored } = checked.await?;
+    let Checked { plan, ids, next_id, restored } = checked.await?;
     let mut restoration = store.begin_restoring(agent, if is_dry_run { 0 } else { next_id }, true).await?;
     if is_dry_run {
         return Ok(restored);
@@ -93,8 +104,8 @@ pub async fn restore(store: &Store, file: Arc<Opened>, agent: &str, is_dry_run: 
         }
         Ok(())
     };
-    let (count, ()) = tokio::try_join!(reading(move || send(&file, &plan, &batches)), storing)?;
-    if count != restored.total_tasks {
+    let (count, ()) = tokio::try_join!(reading(move || send(&file, &plan, &ids, &batches)), storing)?;
+    if count != restored.totals.total_tasks {
         return Err(ToolError::conflict("The file changed while it was being read, and nothing was restored."));
     }
     restoration.commit().await?;
@@ -108,6 +119,7 @@ fn options() -> Options {
 fn check(file: &Opened, clock: Clock) -> Result<Checked, ToolError> {
     let (mut planner, mut faults, mut next_id, mut projects) = (Planner::default(), Faults::default(), 1, Vec::new());
     let (mut total_tasks, mut deleted_tasks) = (0, 0);
+    let mut ids = Vec::new();
     let mut completeness = Completeness::default();
     own::records(&file.source, &options(), |Read { value, faults: mut found, .. }| {
         completeness.add(&value)?;
@@ -125,6 +137,7 @@ fn check(file: &Opened, clock: Clock) -> Result<Checked, ToolError> {
                 }
                 let is_occurrence = placed.backup.created_by == RECURRENCE && placed.task.recurrence.is_some();
                 planner.add(&links, Standing { is_occurrence, ..Standing::of(&placed.task, clock) });
+                ids.push(placed.id);
                 next_id = next_id.max(placed.id + 1).max(placed.backup.next_id.unwrap_or(0).min(LAST_ID));
                 deleted_tasks += usize::from(placed.is_deleted);
             }
@@ -139,9 +152,10 @@ fn check(file: &Opened, clock: Clock) -> Result<Checked, ToolError> {
     if total_tasks == 0 {
         return Err(ToolError::validation("This backup holds no tasks, so there is nothing to restore."));
     }
-    let plan = planner.resolve(Policy::OwnFile, &mut Warnings::default())?;
-    let projects = projects.iter().unique().count();
-    Ok(Checked { plan, next_id, restored: Totals { total_tasks, deleted_tasks, projects } })
+    let mut warnings = Warnings::default();
+    let plan = planner.resolve(Policy::Backup, &mut warnings)?;
+    let totals = Totals { total_tasks, deleted_tasks, projects: projects.iter().unique().count() };
+    Ok(Checked { plan, ids, next_id, restored: Restored { totals, warnings: warnings.into_lines() } })
 }
 
 /// The task, and those of its blockers that are not deleted. `recent` is the project that it most likely has.
@@ -193,14 +207,20 @@ fn was_claimed(backup: &Backup) -> bool {
 }
 
 /// Returns how many tasks it sent.
-fn send(file: &Opened, plan: &Plan, batches: &mpsc::Sender<Vec<Placed>>) -> Result<usize, ToolError> {
+fn send(file: &Opened, plan: &Plan, ids: &[TaskId], batches: &mpsc::Sender<Vec<Placed>>) -> Result<usize, ToolError> {
     let (mut batch, mut bytes, mut count) = (Vec::<Placed>::new(), 0, 0);
     let pass_on = |batch| batches.blocking_send(batch).map_err(|_| ToolError::unavailable("The restore was given up."));
     own::records(&file.source, &options(), |read| {
-        let (placed, _) = place(*read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
+        let (mut placed, _) =
+            place(*read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
+        // The plan has left out those that close a cycle.
+        if !placed.is_deleted {
+            let live = plan.graph.blockers(count as Node).map(|blocker| &ids[blocker as usize]);
+            placed.blocked_by = live.chain(&placed.backup.deleted_blockers).copied().sorted().dedup().collect();
+        }
         let history = placed.backup.history.iter().flat_map(|event| event.before.iter().chain(&event.after));
-        let texts = placed.task.details.iter().chain(placed.task.notes.iter().map(|note| &note.text)).chain(history);
-        bytes += 1024 + texts.map(String::len).sum::<usize>();
+        let texts = placed.task.notes.iter().map(|note| &note.text).chain(history);
+        bytes += size_of::<Placed>() + placed.task.approximate_bytes() + texts.map(String::len).sum::<usize>();
         batch.push(Placed { readiness: plan.readiness(count as Node), ..placed });
         count += 1;
         if bytes >= BATCH_BYTES {

@@ -172,7 +172,8 @@ impl ImportArgs {
             serde_json::to_string(&restored)?
         } else {
             let verb = if is_dry_run { "Would restore" } else { "Restored" };
-            format!("{verb} {restored}")
+            restored.warnings.iter().for_each(|warning| eprintln!("warning: {}", output::line(warning)));
+            format!("{verb} {}", restored.totals)
         };
         output::print(&text).map(|()| true)
     }

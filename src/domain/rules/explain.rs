@@ -124,7 +124,14 @@ pub struct NoTask {
 
 /// Follows what a task waits for, to one that waits for no other.
 async fn cause_of(work: &mut Workspace, mut id: TaskId) -> Result<(TaskId, String)> {
-    for _ in 0..STEPS {
+    let mut passed = Vec::new();
+    while passed.len() < STEPS {
+        // Release 0.1.0 could store a cycle.
+        if let Some(start) = passed.iter().position(|earlier| *earlier == id) {
+            let cycle = passed[start..].iter().chain([&id]).format(" → ");
+            return Ok((id, format!("it waits for itself, {cycle}; remove one of those links")));
+        }
+        passed.push(id);
         let task = &work[id];
         match (task.live_claim(), task.status) {
             (Some(_), _) => return Ok((id, state(work, id))),

@@ -175,6 +175,35 @@ async fn keys_and_attendance_are_kept() {
 }
 
 #[tokio::test]
+async fn a_cycle_that_the_release_stored_is_named_and_costs_a_backup_one_link() {
+    let app = released_database().await.with_env("MCP_PROJECT", "knot");
+    // As a re-import left it, with a new task that was both a child of a stored one and blocked by it.
+    let rows = "
+        INSERT INTO mcp_tasks.projects VALUES (KEY, 'knot');
+        INSERT INTO mcp_tasks.tasks (project, id, parent, blocked_by, blocked, waiting, title, status, priority, needs_input,
+            created_by, created_at, updated_at, changed_at)
+        SELECT KEY, *, 0, 2, false, 'lead', now(), now(), now()
+        FROM (VALUES (901, NULL, NULL, false, true, 'Parent'), (902, 901, '{901}'::bigint[], true, false, 'Child')) tasks;
+        INSERT INTO mcp_tasks.links VALUES (KEY, 901, 902);
+        INSERT INTO mcp_tasks.counts VALUES (KEY, 0, 2, 0, 0, 0)";
+    app.execute(&rows.replace("KEY", "('x' || left(encode(sha256('knot'), 'hex'), 16))::bit(64)::bigint")).await;
+    let server = app.stdio().await;
+    let refusal = server.call("mcp-tasks-claim", json!({})).await;
+    assert_eq!(refusal["waitingOn"][0]["why"], "it waits for itself, 901 → 902 → 901; remove one of those links");
+
+    let copy = App::new().await.with_env("MCP_PROJECT", "knot");
+    let restored = copy.cli(["import", "--restore", "-"]).stdin(app.cli(["export"]).await.ok()).await;
+    assert!(restored.stderr.contains(r#"Left out of "902 in knot": a link that makes a cycle"#), "{}", restored.stderr);
+    let copy = copy.stdio().await;
+    let child = copy.task(902).await;
+    assert_eq!((&child["parent"], &child["blockedBy"]), (&json!(901), &Value::Null));
+    assert_eq!(copy.ready().await, [902]);
+
+    server.update(json!({"id": 902, "removeBlockedBy": [901]})).await;
+    assert_eq!(server.ready().await, [902]);
+}
+
+#[tokio::test]
 async fn the_backup_restores_whole() {
     let app = App::new().await;
     app.cli(["import", "--restore", "-"]).stdin(include_str!("../../fixtures/0.1.0/backup.jsonl")).await.ok();
