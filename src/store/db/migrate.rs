@@ -91,10 +91,10 @@ async fn migrate(client: &Client, policy: &Policy) -> Result<(), DbError> {
     for (index, Migration { sql, oldest_writer }) in MIGRATIONS.iter().enumerate().skip(stored) {
         let version = index + 1;
         client.batch_execute(sql).await?;
+        client.batch_execute(include_str!("write_guard.sql")).await?;
         let record =
             format!("UPDATE mcp_tasks.schema_version SET version = {version}, oldest_writer = {oldest_writer}");
         client.batch_execute(&record).await?;
-        client.batch_execute(include_str!("write_guard.sql")).await?;
         tracing::debug!(version, "migrated the schema");
     }
     Ok(client.batch_execute("COMMIT").await?)

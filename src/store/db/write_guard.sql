@@ -1,14 +1,13 @@
 -- Refuses writes from a binary that is too old for the schema, also from one that was already running
 -- when it was upgraded. A binary begins application_name with its version; other clients are let through.
--- It runs before every write, so the versions are written into it and not looked up.
-DO $guard$
+--
+-- The guard runs before every write, so it looks nothing up: it is written anew whenever schema_version changes.
+CREATE OR REPLACE FUNCTION mcp_tasks.rewrite_guard() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    oldest integer := (SELECT oldest_writer FROM mcp_tasks.schema_version);
-    too_old text[] := ARRAY(SELECT 'mcp-task-server/' || version FROM generate_series(1, oldest - 1) version);
-    name text;
+    too_old text[] := ARRAY(SELECT 'mcp-task-server/' || generate_series(1, NEW.oldest_writer - 1));
 BEGIN
-    EXECUTE format($function$
-        CREATE OR REPLACE FUNCTION mcp_tasks.refuse_old_writers() RETURNS trigger LANGUAGE plpgsql AS $$
+    EXECUTE format($definition$
+        CREATE OR REPLACE FUNCTION mcp_tasks.refuse_old_writers() RETURNS trigger LANGUAGE plpgsql AS $guard$
         BEGIN
             IF split_part(current_setting('application_name'), ' ', 1) = ANY(%L::text[]) THEN
                 RAISE SQLSTATE 'MT426' USING MESSAGE =
@@ -18,12 +17,25 @@ BEGIN
             END IF;
             RETURN NULL;
         END
-        $$
-    $function$, too_old, oldest);
+        $guard$
+    $definition$, too_old, NEW.oldest_writer);
+    RETURN NULL;
+END
+$$;
+
+CREATE OR REPLACE TRIGGER rewrite_guard AFTER UPDATE ON mcp_tasks.schema_version
+    FOR EACH ROW EXECUTE FUNCTION mcp_tasks.rewrite_guard();
+-- Writes it for the first time.
+UPDATE mcp_tasks.schema_version SET oldest_writer = oldest_writer;
+
+DO $$
+DECLARE
+    name text;
+BEGIN
     FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'mcp_tasks' AND tablename <> 'schema_version' LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER refuse_old_writers BEFORE INSERT OR UPDATE OR DELETE ON mcp_tasks.%I '
             'FOR EACH STATEMENT EXECUTE FUNCTION mcp_tasks.refuse_old_writers()', name);
     END LOOP;
 END
-$guard$;
+$$;

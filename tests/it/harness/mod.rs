@@ -32,12 +32,6 @@ pub fn binary() -> OsString {
     std::env::var_os("SERVER_BINARY").unwrap_or_else(|| BINARY.into())
 }
 
-/// What a later release's migration does besides its own changes. `oldest_writer` may use the row's present values.
-pub fn later_migration(oldest_writer: &str) -> String {
-    let guard = include_str!("../../../src/store/db/write_guard.sql");
-    format!("UPDATE mcp_tasks.schema_version SET version = version + 1, oldest_writer = {oldest_writer}; {guard}")
-}
-
 /// Only a hung test waits this long, so it is generous enough for a crowded machine.
 const PATIENCE: Duration = Duration::from_secs(60);
 

@@ -5,7 +5,7 @@ use mcp_task_server::store::db::SCHEMA_VERSION;
 use serde_json::json;
 
 use super::task_count;
-use crate::harness::{App, Cli, Tools, eventually, later_migration};
+use crate::harness::{App, Cli, Tools, eventually};
 
 const HAS_SCHEMA: &str = "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'mcp_tasks')";
 
@@ -71,10 +71,10 @@ async fn a_binary_too_old_for_the_schema_reads_and_refuses_to_write() {
     let app = App::new().await;
     let running = app.stdio().await;
     let ids = running.create(json!([{"title": "before"}])).await;
-    app.execute(&later_migration("oldest_writer")).await;
+    app.execute("UPDATE mcp_tasks.schema_version SET version = version + 1").await;
     running.create(json!([{"title": "after an upgrade that old binaries may ignore"}])).await;
 
-    app.execute(&later_migration("version + 1")).await;
+    app.execute("UPDATE mcp_tasks.schema_version SET oldest_writer = version").await;
     app.write("tasks.json", super::backlog("imported", 3));
     for server in [running, app.stdio().await] {
         for (tool, arguments) in [

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{Tasks, assert_mentions, indexed, items, titled};
-use crate::harness::{App, Gate, Tools, eventually, later_migration};
+use crate::harness::{App, Gate, Tools, eventually};
 
 #[tokio::test]
 async fn a_locked_project_delays_no_other() {
@@ -126,7 +126,7 @@ async fn every_create_of_a_binary_that_is_too_old_says_to_upgrade() {
     let app = App::new().await.with_env("MCP_RATE_LIMITS", "*=off");
     let server = app.stdio().await;
     server.create(titled(1)).await;
-    app.execute(&later_migration("version + 1")).await;
+    app.execute("UPDATE mcp_tasks.schema_version SET version = version + 1, oldest_writer = version + 1").await;
     for attempt in 0..40 {
         let refusal = server.refused("mcp-tasks", json!({"tasks": titled(1 + attempt % 2)}), "UNAVAILABLE").await;
         assert_mentions(&refusal, &["Upgrade"]);

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::programs::PgBouncer;
-use crate::harness::{App, Stdio, Tools, connect, eventually, later_migration};
+use crate::harness::{App, Stdio, Tools, connect, eventually};
 use crate::platform::{backlog, task_count};
 
 #[tokio::test]
@@ -77,7 +77,7 @@ async fn events_and_waiting_claims_work_with_and_without_a_direct_connection() {
 async fn a_binary_that_is_too_old_is_known_through_the_pooler() {
     let direct = App::new().await;
     let pooler = PgBouncer::in_front_of(&direct).await;
-    direct.execute(&later_migration("version + 1")).await;
+    direct.execute("UPDATE mcp_tasks.schema_version SET version = version + 1, oldest_writer = version + 1").await;
     let server = direct.with_env("MCP_DATABASE_URL", &pooler.url).stdio().await;
     assert!(server.refused("mcp-tasks", json!({"tasks": [{"title": "x"}]}), "UNAVAILABLE").await.contains("too old"));
 }
