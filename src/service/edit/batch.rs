@@ -161,12 +161,13 @@ impl Batch {
             tokio::try_join!(
                 biased;
                 begin_with_lock(&tx, &self.project),
-                source.opening(&self.project),
                 source.by_id_and_first_ready(&ids, claims),
+                // Imports start without the lock. Read last, this knows the import of every task above.
+                source.opening(&self.project),
                 request_keys::look_up(&tx, self.project.key, &key_ids),
             )
         };
-        let ((), opening, (tasks, first_ready), stored_keys) = tokio::task::unconstrained(reads).await?;
+        let ((), (tasks, first_ready), opening, stored_keys) = tokio::task::unconstrained(reads).await?;
         let now = opening.now;
 
         let (server, clock) =

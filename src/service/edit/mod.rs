@@ -54,13 +54,14 @@ impl Editor {
     fn actor_of(&self, project: &Project) -> Arc<Addr<ProjectActor>> {
         let Shared { store, terms, home, actors } = &*self.0;
         let mut actors = actors.lock();
-        if let Some(actor) = actors.get(&project.key) {
+        if let Some(actor) = actors.get(&project.key).filter(|actor| actor.connected()) {
             return actor.clone();
         }
         actors.retain(|_, actor| Arc::strong_count(actor) > 1);
         let actor = ProjectActor::new(store.clone(), project.clone(), *terms);
-        let actor = ProjectActor::start_in_arbiter(home, |_| actor);
-        actors.entry(project.key).or_insert(Arc::new(actor)).clone()
+        let actor = Arc::new(ProjectActor::start_in_arbiter(home, |_| actor));
+        actors.insert(project.key, actor.clone());
+        actor
     }
 
     /// Runs `operation`, all or nothing.

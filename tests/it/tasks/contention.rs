@@ -35,6 +35,25 @@ async fn a_locked_project_delays_no_other() {
 }
 
 #[tokio::test]
+async fn a_claim_gets_no_task_of_an_import_that_starts_between_its_reads() {
+    let app = App::new().await;
+    let (agent, importer) = tokio::join!(app.stdio(), app.stdio());
+    importer.create(json!([{"title": "Closed", "status": "DONE"}])).await;
+    app.write("tasks.json", titled(3).to_string());
+    // The claim's read of tasks needs this table, and an import without links does not.
+    let holder = app.sql().await;
+    holder.batch_execute("BEGIN; LOCK TABLE mcp_tasks.links").await.unwrap();
+    let (claim, ()) = tokio::join!(agent.claim(json!({})), async {
+        let is_waiting = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation')";
+        app.until("the claim to meet the lock", is_waiting).await;
+        importer.call("mcp-tasks-from-file", json!({"filePath": "tasks.json"})).await;
+        app.until("the tasks to be loaded", "SELECT count(*) = 4 FROM mcp_tasks.tasks").await;
+        holder.batch_execute("COMMIT").await.unwrap();
+    });
+    assert_mentions(claim["message"].as_str().expect("it was given a task"), &["an import is still running"]);
+}
+
+#[tokio::test]
 async fn a_process_that_is_suspended_in_mid_write_loses_the_lock() {
     let app = App::new().await;
     let (sleeper, other) = tokio::join!(app.stdio(), app.stdio());
