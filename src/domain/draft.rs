@@ -178,7 +178,7 @@ impl<'de, T: Fields> Visitor<'de> for ObjectVisitor<T> {
         while let Some(Name(name)) = object.next_key()? {
             let value: Value =
                 if T::UNBOUNDED.contains(&&*name) { object.next_value()? } else { object.next_value::<Bounded>()?.0 };
-            let is_given = fields::is_given(&value) && value != json!([]);
+            let is_given = fields::is_given(&value) && !value.as_array().is_some_and(Vec::is_empty);
             let meant = (T::IS_LENIENT && !is_known::<T>(&name)).then(|| synonym::<T>(&name)).flatten();
             let field = meant.unwrap_or(&name);
             was_read_back |= field == "version";

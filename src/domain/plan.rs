@@ -90,6 +90,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// No new task has a link to another, or anything else that holds it up.
+    pub fn is_plain(&self) -> bool {
+        self.readiness.is_empty()
+    }
+
     /// As far as the links among the new tasks decide it.
     pub fn readiness(&self, node: Node) -> Readiness {
         self.readiness.get(node as usize).copied().unwrap_or_default()

@@ -96,7 +96,7 @@ pub fn all_columns() -> impl Iterator<Item = &'static Column> + Clone {
 }
 
 pub fn names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
-    columns.into_iter().map(|column| column.name).join(", ")
+    columns.into_iter().map(|column| column.name).collect_vec().join(", ")
 }
 
 /// What [`read`] reads, with the expression `details` for those. It must stand first in the select list.

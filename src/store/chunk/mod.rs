@@ -116,6 +116,9 @@ impl Chunk {
 
 impl ChunkLinks {
     pub fn of(plan: &Plan, nodes: Range<Node>) -> Self {
+        if plan.is_plain() {
+            return Self::default();
+        }
         let links = nodes.map(|node| {
             (node, TaskLinks::new(plan.graph.parent(node), plan.graph.blockers(node).collect(), plan.readiness(node)))
         });
