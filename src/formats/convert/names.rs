@@ -188,8 +188,10 @@ pub const COMMON: Mapping = &[
 
 /// Without case, accents, spaces or punctuation, so that `Due date`, `dueDate` and `DUE_DATE` are one name.
 pub fn fold(text: &str) -> String {
-    let folded: String = if text.is_ascii() {
-        text.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+    let folded = if text.is_ascii() {
+        let mut lower = text.to_ascii_lowercase();
+        lower.retain(|letter| letter.is_ascii_alphanumeric());
+        lower
     } else {
         let letters = text.nfkd().filter(|letter| letter.is_alphanumeric() && !is_combining_mark(*letter));
         letters.flat_map(char::to_lowercase).collect()
