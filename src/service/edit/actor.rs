@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use actix::dev::channel::channel;
 use actix::prelude::*;
 use futures_util::stream;
 use mcp_actors::ToolError;
@@ -20,6 +21,8 @@ use crate::store::Store;
 use crate::store::changes::Change;
 
 const LARGEST_BATCH: usize = 256;
+/// Every caller holds one of the router's permits, so this is never reached.
+const MAILBOX: usize = 1 << 16;
 /// No claim waits this long.
 const LONGEST_TIMER: Duration = Duration::from_secs(60);
 
@@ -47,9 +50,16 @@ pub struct ProjectActor {
 }
 
 impl ProjectActor {
-    pub fn new(store: Arc<Store>, project: Project, terms: Terms) -> Self {
-        let (queue, waiters, offers) = (VecDeque::new(), Vec::new(), Offers::None);
-        Self { store, project, terms, queue, waiters, offers, is_running: false, listening: None, timer: None }
+    pub fn start_in(home: &ArbiterHandle, store: Arc<Store>, project: Project, terms: Terms) -> Addr<Self> {
+        // With `start_in_arbiter`, it would hold only 16 messages until the actor runs.
+        let (sender, mailbox) = channel(MAILBOX);
+        home.spawn_fn(move || {
+            let (queue, waiters, offers) = (VecDeque::new(), Vec::new(), Offers::None);
+            let actor =
+                Self { store, project, terms, queue, waiters, offers, is_running: false, listening: None, timer: None };
+            Context::with_receiver(mailbox).run(actor);
+        });
+        Addr::new(sender)
     }
 
     /// Starts the next batch, if there is anything to do and none is running.

@@ -12,7 +12,7 @@ mod operation;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use actix::{Actor, Addr, Arbiter, ArbiterHandle};
+use actix::{Addr, Arbiter, ArbiterHandle};
 use mcp_actors::ToolError;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -58,8 +58,7 @@ impl Editor {
             return actor.clone();
         }
         actors.retain(|_, actor| Arc::strong_count(actor) > 1);
-        let actor = ProjectActor::new(store.clone(), project.clone(), *terms);
-        let actor = Arc::new(ProjectActor::start_in_arbiter(home, |_| actor));
+        let actor = Arc::new(ProjectActor::start_in(home, store.clone(), project.clone(), *terms));
         actors.insert(project.key, actor.clone());
         actor
     }
@@ -85,14 +84,13 @@ impl Editor {
         let actor = self.actor_of(&caller.project);
         let (queued, mut answer) = Queued::new(caller, key, operation, given_up.clone());
         let stopped = || ToolError::unavailable("The server stopped during this call.");
-        // The router's permits bound the mailbox. An actor that has stopped drops the message, and so its answer.
-        actor.do_send(Message::Edit(Box::new(queued)));
+        actor.try_send(Message::Edit(Box::new(queued))).map_err(|_| stopped())?;
         if let Some(given_up) = given_up {
             tokio::select! {
                 biased;
                 outcome = &mut answer => return outcome.map_err(|_| stopped())?,
                 // A batch may be claiming a task for it right now, so only the actor can say how it ends.
-                () = given_up.cancelled() => actor.do_send(Message::GivenUp),
+                () = given_up.cancelled() => drop(actor.try_send(Message::GivenUp)),
             }
         }
         answer.await.map_err(|_| stopped())?
