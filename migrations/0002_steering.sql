@@ -151,7 +151,7 @@ UPDATE mcp_tasks.arrivals a SET updated_at = (
     ORDER BY t.id LIMIT 1);
 DELETE FROM mcp_tasks.arrivals WHERE updated_at IS NULL;
 ALTER TABLE mcp_tasks.arrivals ALTER updated_at SET NOT NULL;
-UPDATE mcp_tasks.tasks t SET in_bulk = false WHERE version = 1 AND NOT EXISTS (
+UPDATE mcp_tasks.tasks t SET in_bulk = false WHERE (version = 1 OR status < 2) AND NOT EXISTS (
     SELECT FROM mcp_tasks.arrivals a WHERE a.project = t.project AND a.at = t.changed_at AND a.updated_at = t.updated_at
         AND t.id BETWEEN a.first_id AND a.last_id);
 

@@ -175,6 +175,16 @@ async fn keys_and_attendance_are_kept() {
 }
 
 #[tokio::test]
+async fn an_edited_task_is_known_by_its_title_before_the_search_index_is_made_anew() {
+    let answers = answers();
+    let is_edited =
+        |task: &&Value| task["project"] == "default" && task["status"] == "IN_PROGRESS" && task["version"] != 1;
+    let task = items(&answers["tasks"]).iter().find(is_edited).unwrap();
+    let added = released_database().await.cli(["add", task["title"].as_str().unwrap()]).await;
+    assert!(added.stderr.contains(&format!("same title as the open task {}", task["id"])), "{}", added.stderr);
+}
+
+#[tokio::test]
 async fn a_cycle_that_the_release_stored_is_named_and_costs_a_backup_one_link() {
     let app = released_database().await.with_env("MCP_PROJECT", "knot");
     // As a re-import left it, with a new task that was both a child of a stored one and blocked by it.
