@@ -21,6 +21,12 @@ pub struct Totals {
     pub importing: i64,
 }
 
+impl Totals {
+    pub fn is_empty(&self) -> bool {
+        self.counts.values().all(|count| *count == 0)
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Card {

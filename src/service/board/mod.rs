@@ -76,7 +76,7 @@ impl Service {
         let snapshot = self.store.db.conn().await?.snapshot().await?;
         let (reader, clock) = (Reader { conn: &snapshot, project, limit }, self.store.clock());
         let totals = reader.totals().await?;
-        if totals.counts.values().all(|count| *count == 0) && !matches!(view, View::Projects) {
+        if totals.is_empty() && !matches!(view, View::Projects) {
             check_name(&snapshot, project).await?;
         }
         let shown = match view {

@@ -1,4 +1,4 @@
-//! The actor of a project that has callers: its queue of edits, and its waiting claims.
+//! A project's actor: its queue of edits, and its waiting claims.
 //!
 //! It holds nothing that matters. PostgreSQL has the truth, and other processes take the same lock.
 

@@ -94,8 +94,8 @@ impl Tool for Board {
         let board = service.board(&project, asked, limit, call.principal()).await;
         let board = service.located(board, call.principal()).await?;
         let mut data = serde_json::to_value(&board).map_err(ToolError::internal)?;
-        let is_empty = board.totals.counts.values().all(|count| *count == 0);
-        if matches!(view, View::Jobs) && is_empty && service.default_project().await?.key == project.key {
+        if matches!(view, View::Jobs) && board.totals.is_empty() && service.default_project().await?.key == project.key
+        {
             data["backlogs"] = backlogs_in(self.0.settings.worktree()).await?;
         }
         match board.shown {
