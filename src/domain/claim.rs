@@ -29,7 +29,7 @@ pub struct Terms {
 
 /// A lapsed claim stays until someone else takes the task, so that its holder can still finish.
 /// Its members are named as its columns are.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct Claim {
     pub id: String,
     pub agent: String,

@@ -13,9 +13,9 @@ use crate::domain::project::Project;
 use crate::domain::task::Status;
 use crate::domain::text::quoted;
 use crate::store::db::Conn;
+use crate::store::opening::lock_project;
 use crate::store::projects;
 pub use crate::store::projects::Contents;
-use crate::store::source::lock_project;
 
 #[derive(Debug, Serialize)]
 pub struct ProjectDetails {

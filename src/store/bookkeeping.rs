@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
-
 use super::Result;
 use super::changes::CHANNEL;
 use super::db::Conn;
@@ -12,7 +10,7 @@ use crate::domain::counts::Counts;
 use crate::domain::project::Project;
 use crate::domain::task::{Status, TaskId, Time};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default)]
 struct Backlog {
     first_id: TaskId,
     last_id: TaskId,
@@ -20,7 +18,7 @@ struct Backlog {
     rebuild: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 struct Arrival {
     first_id: TaskId,
     last_id: TaskId,
@@ -87,20 +85,12 @@ impl Bookkeeping {
                  review = c.review + excluded.review, done = c.done + excluded.done,
                  cancelled = c.cancelled + excluded.cancelled, revision = c.revision + 1"
         ));
-        if !self.backlog.is_empty() {
-            let backlog = writes.bind_json(&self.backlog);
-            writes.add(&format!(
-                "INSERT INTO mcp_tasks.search_backlog (project, first_id, last_id, dropped, rebuild)
-                 SELECT $1, * FROM json_to_recordset({backlog}) AS b (first_id bigint, last_id bigint, dropped text[], rebuild boolean)"
-            ));
-        }
-        if !self.arrivals.is_empty() {
-            let arrivals = writes.bind_json(&self.arrivals);
-            writes.add(&format!(
-                "INSERT INTO mcp_tasks.arrivals (project, first_id, last_id, at, updated_at)
-                 SELECT $1, * FROM json_to_recordset({arrivals}) AS a (first_id bigint, last_id bigint, at timestamptz, updated_at timestamptz)"
-            ));
-        }
+        writes.insert("search_backlog", &self.backlog, |row, Backlog { first_id, last_id, dropped, rebuild }| {
+            row.put("first_id", first_id).put("last_id", last_id).put("dropped", dropped).put("rebuild", rebuild);
+        });
+        writes.insert("arrivals", &self.arrivals, |row, Arrival { first_id, last_id, at, updated_at }| {
+            row.put("first_id", first_id).put("last_id", last_id).put("at", at).put("updated_at", updated_at);
+        });
         if let Some(payload) = notification {
             let payload = writes.bind(payload.to_owned());
             writes.call(format!("pg_notify('{CHANNEL}', {payload})"));

@@ -17,6 +17,7 @@ pub mod keys;
 pub mod leases;
 pub mod list;
 mod new_rows;
+pub mod opening;
 pub mod projects;
 pub mod references;
 pub mod request_keys;
@@ -32,6 +33,7 @@ pub mod sql;
 pub mod summary;
 pub mod sync;
 mod upkeep;
+mod values;
 pub mod writes;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::db::{Conn, DbError};
+use super::values::Values;
 use super::writes::Writes;
 use crate::domain::caller::Caller;
 use crate::domain::text::quoted;
@@ -122,7 +123,9 @@ pub async fn look_up(tx: &Conn, project: i64, keys: &[Uuid]) -> Result<Vec<(Uuid
     if keys.is_empty() {
         return Ok(Vec::new());
     }
-    let sql = "SELECT key, fingerprint, result FROM mcp_tasks.request_keys WHERE project = $1 AND key = ANY($2)";
+    let sql = "SELECT k.* FROM unnest($2::uuid[]) wanted (key), LATERAL (
+                   SELECT key, fingerprint, result FROM mcp_tasks.request_keys WHERE project = $1 AND key = wanted.key OFFSET 0
+               ) k";
     let rows = tx.rows(sql, &[&project, &keys]).await?;
     Ok(rows.iter().filter_map(|row| Some((row.get("key"), first_use(row)?))).collect())
 }
@@ -133,11 +136,11 @@ pub fn remember(writes: &mut Writes, uses: Vec<(Uuid, FirstUse)>) {
     if uses.is_empty() {
         return;
     }
-    let (keys, fingerprints, results): (Vec<_>, Vec<_>, Vec<_>) =
-        uses.into_iter().map(|(key, first)| (key, first.fingerprint, first.result)).collect();
-    let arrays = [writes.bind(keys), writes.bind(fingerprints), writes.bind(results)].join(", ");
+    let Values { from, columns } = writes.values(&uses, |row, (key, FirstUse { fingerprint, result })| {
+        row.put("key", key).put("fingerprint", fingerprint).put("result", result);
+    });
     writes.add(&format!(
-        "INSERT INTO mcp_tasks.request_keys (project, key, fingerprint, result) SELECT $1, * FROM unnest({arrays})
+        "INSERT INTO mcp_tasks.request_keys (project, {columns}) SELECT $1, * FROM {from}
          ON CONFLICT (project, key) DO UPDATE SET result = excluded.result"
     ));
 }

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use bytes::BytesMut;
 use chrono::NaiveDate;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_postgres::Row;
 use tokio_postgres::types::{Json, Type};
 use uuid::Uuid;
 
 use super::copy::{microseconds, put_field};
 use super::sql::sql;
+use super::values::RowWriter;
 use crate::domain::claim::Claim;
 use crate::domain::deferral::Deferral;
 use crate::domain::readiness::Readiness;
@@ -24,19 +25,11 @@ pub struct Column {
     read: fn(&mut Record, &Row, usize),
     pub copy: fn(&Record, &mut BytesMut),
     pub differs: fn(&Record, &Record) -> bool,
-    pub json: fn(&Record) -> Value,
-    kind: fn(&Record) -> Type,
+    pub put: fn(&Record, &mut RowWriter),
 }
 
 /// What the columns' defaults make of a row that gives none of them.
 pub static BLANK: LazyLock<Record> = LazyLock::new(|| Record { version: 1, ..Record::default() });
-
-impl Column {
-    /// Its name and its type.
-    pub fn definition(&self) -> String {
-        format!("{} {}", self.name, (self.kind)(&BLANK).name())
-    }
-}
 
 macro_rules! column {
     ($name:ident, $($path:ident).+) => {
@@ -45,8 +38,7 @@ macro_rules! column {
             read: |record, row, at| record.$($path).+ = Stored::read(row, at),
             copy: |record, out| record.$($path).+.copy(out),
             differs: |one, other| one.$($path).+ != other.$($path).+,
-            json: |record| record.$($path).+.json(),
-            kind: |record| record.$($path).+.kind(),
+            put: |record, row| record.$($path).+.put(stringify!($name), row),
         }
     };
 }
@@ -159,13 +151,11 @@ pub trait Stored: Sized {
     fn read(row: &Row, at: usize) -> Self;
     /// As a field of binary `COPY`.
     fn copy(&self, out: &mut BytesMut);
-    /// As `json_to_recordset` takes it.
-    fn json(&self) -> Value;
-    fn kind(&self) -> Type;
+    fn put(&self, column: &'static str, row: &mut RowWriter);
 }
 
 /// Each line has a type, its column's, the way from the column's value to it, and the way back: one for both `COPY` and
-/// JSON, or one for each.
+/// statements, or one for each.
 macro_rules! stored {
     ($($member:ty => $kind:ident, $read:expr, $(|$value:ident| $written:expr),+;)+) => {
         $(stored!(@one $member, $kind, $read, $(|$value| $written),+);)+
@@ -173,7 +163,7 @@ macro_rules! stored {
     (@one $member:ty, $kind:ident, $read:expr, |$value:ident| $written:expr) => {
         stored!(@one $member, $kind, $read, |$value| $written, |$value| $written);
     };
-    (@one $member:ty, $kind:ident, $read:expr, |$copied:ident| $binary:expr, |$value:ident| $json:expr) => {
+    (@one $member:ty, $kind:ident, $read:expr, |$copied:ident| $binary:expr, |$value:ident| $written:expr) => {
         impl Stored for $member {
             fn read(row: &Row, at: usize) -> Self {
                 $read(row.get(at))
@@ -184,13 +174,9 @@ macro_rules! stored {
                 put_field(out, $binary, &Type::$kind);
             }
 
-            fn json(&self) -> Value {
+            fn put(&self, column: &'static str, row: &mut RowWriter) {
                 let $value = self;
-                json!($json)
-            }
-
-            fn kind(&self) -> Type {
-                Type::$kind
+                row.put(column, $written);
             }
         }
     };

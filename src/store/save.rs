@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use serde::{Serialize, Serializer};
 
 use super::Result;
 use super::bookkeeping::Bookkeeping;
@@ -12,8 +11,9 @@ use super::new_rows::NewRows;
 use super::row::{self, Column};
 use super::search::dropped_words;
 use super::sql::sql;
+use super::values::RowWriter;
 use super::writes::Writes;
-use crate::domain::claim::Claim;
+use crate::domain::claim::{Claim, Wanted};
 use crate::domain::record::Record;
 use crate::domain::task::{Event, Note, TaskId};
 use crate::domain::workspace::{Change, Changeset};
@@ -40,8 +40,8 @@ pub async fn prepare(tx: &Conn, project: i64, changes: &Changeset, books: &mut B
     relocate(&mut writes, &edits, "tasks", "deleted_tasks");
     link(&mut writes, &edits);
     claim(&mut writes, &changes.tasks);
-    add_notes(&mut writes, &changes.notes);
-    add_history(&mut writes, &changes.history);
+    writes.insert("notes", &changes.notes, put_note);
+    writes.insert("history", &changes.history, put_event);
     Ok(writes)
 }
 
@@ -50,13 +50,8 @@ fn put_in_lanes(writes: &mut Writes, lanes: &[(TaskId, String)]) {
     if lanes.is_empty() {
         return;
     }
-    let pairs = writes.bind_json(&lanes);
-    writes.add(&format!(
-        "UPDATE mcp_tasks.tasks t SET lane = r.lane FROM (
-             SELECT pair ->> 1 AS lane, (SELECT ctid FROM mcp_tasks.tasks WHERE project = $1 AND id = (pair ->> 0)::bigint) AS place
-             FROM json_array_elements({pairs}) pair OFFSET 0
-         ) r WHERE t.ctid = r.place AND t.lane IS NULL"
-    ));
+    let rows = writes.values(lanes, |row, (id, lane)| _ = row.put("id", id).put("lane", lane));
+    writes.add(&format!("{} AND t.lane IS NULL", updating("tasks", "lane = r.lane", &rows.from)));
     writes.end_statement();
 }
 
@@ -77,15 +72,13 @@ fn relocate(writes: &mut Writes, edits: &[Edited], from: &str, to: &str) {
     writes.end_statement();
 }
 
-struct Values<'a> {
-    task: &'a Record,
-    columns: &'a [&'a Column],
-}
-
-impl Serialize for Values<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(self.columns.iter().map(|column| (column.name, (column.json)(self.task))))
-    }
+/// An `UPDATE` of the task `t` for each row `r`. A join by id could be planned to read the whole project.
+fn updating(table: &str, sets: &str, rows: &str) -> String {
+    format!(
+        "UPDATE mcp_tasks.{table} t SET {sets} FROM (
+             SELECT *, (SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id) AS place FROM {rows} OFFSET 0
+         ) r WHERE t.ctid = r.place"
+    )
 }
 
 /// One `UPDATE` writes each column that any of its tasks has changed. Long text that is not changed stays
@@ -105,7 +98,7 @@ fn update(writes: &mut Writes, edits: &[Edited]) {
     for ((is_deleted, apart), (mask, tasks)) in groups {
         let columns = row::all_columns().zip(0..).filter(|(column, at)| mask & (1 << at) != 0 || column.name == "id");
         let columns: Vec<&Column> = columns.map(|(column, _): (_, u32)| column).collect();
-        let rows = writes.bind_json(&tasks.into_iter().map(|task| Values { task, columns: &columns }).collect_vec());
+        let rows = writes.values(&tasks, |row, task| columns.iter().for_each(|column| (column.put)(task, row)));
         let sets =
             columns.iter().filter(|column| column.name != "id").map(|Column { name, .. }| format!("{name} = r.{name}"));
         // The reason for its lane may be gone.
@@ -114,107 +107,83 @@ fn update(writes: &mut Writes, edits: &[Edited]) {
         let in_bulk = columns.iter().any(|column| column.name == "title").then(|| "in_bulk = false".to_owned());
         let sets = sets.chain(lane).chain(in_bulk).join(", ");
         let table = if is_deleted { "deleted_tasks" } else { "tasks" };
-        writes.add(&format!(
-            "UPDATE mcp_tasks.{table} t SET {sets} FROM (
-                 SELECT *, (SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id) AS place
-                 FROM json_to_recordset({rows}) r ({}) OFFSET 0
-             ) r WHERE t.ctid = r.place",
-            columns.iter().map(|column| column.definition()).format(", ")
-        ));
+        writes.add(&updating(table, &sets, &rows.from));
     }
 }
 
 fn link(writes: &mut Writes, edits: &[Edited]) {
-    #[derive(Serialize)]
-    struct Link {
-        blocker: TaskId,
-        task: TaskId,
-    }
     let only_in = |these: &Record, those: &Record| {
         let blockers = these.blocked_by.iter().filter(|id| those.blocked_by.binary_search(id).is_err());
-        blockers.map(|blocker| Link { blocker: *blocker, task: these.id }).collect_vec()
+        blockers.map(|blocker| (*blocker, these.id)).collect_vec()
     };
+    fn put_link(row: &mut RowWriter, (blocker, task): &(TaskId, TaskId)) {
+        row.put("blocker", blocker).put("task", task);
+    }
     let gone = edits.iter().flat_map(|(before, after)| only_in(before, after)).collect_vec();
     if !gone.is_empty() {
-        let gone = writes.bind_json(&gone);
+        let gone = writes.values(&gone, put_link).from;
         writes.add(&format!(
             "DELETE FROM mcp_tasks.links WHERE ctid = ANY(ARRAY(
-                 SELECT (SELECT ctid FROM mcp_tasks.links WHERE project = $1 AND blocker = gone.blocker AND task = gone.task)
-                 FROM json_to_recordset({gone}) AS gone (blocker bigint, task bigint)))"
+                 SELECT (SELECT ctid FROM mcp_tasks.links WHERE project = $1 AND blocker = r.blocker AND task = r.task)
+                 FROM {gone}))"
         ));
     }
     let added = edits.iter().flat_map(|(before, after)| only_in(after, before)).collect_vec();
-    if !added.is_empty() {
-        let added = writes.bind_json(&added);
-        writes.add(&format!(
-            "INSERT INTO mcp_tasks.links (project, blocker, task)
-             SELECT $1, * FROM json_to_recordset({added}) AS added (blocker bigint, task bigint)"
-        ));
-    }
+    writes.insert("links", &added, put_link);
 }
 
 fn claim(writes: &mut Writes, changes: &[Change]) {
-    #[derive(Serialize)]
-    struct ClaimRow<'a> {
-        project: i64,
-        task: TaskId,
-        #[serde(flatten)]
-        claim: &'a Claim,
-    }
     fn claim_before(change: &Change) -> Option<&Claim> {
         change.before.as_ref().and_then(|task| task.claim.as_ref())
     }
     let changed = changes.iter().filter(|change| claim_before(change) != change.after.claim.as_ref());
     let ended = changed.clone().filter(|change| claim_before(change).is_some()).collect_vec();
     if !ended.is_empty() {
-        let tasks = writes.bind(ended.iter().map(|change| change.after.id).collect_vec());
-        writes.add(&format!("DELETE FROM mcp_tasks.claims WHERE project = $1 AND task = ANY({tasks})"));
+        // Not by `ctid`, as a heartbeat may move the row meanwhile.
+        let tasks = writes.values(&ended, |row, change| _ = row.put("task", change.after.id)).from;
+        writes.add(&format!("DELETE FROM mcp_tasks.claims c USING {tasks} WHERE c.project = $1 AND c.task = r.task"));
         if ended.iter().any(|change| change.after.claim.is_some()) {
             writes.end_statement();
         }
     }
-    let project = writes.project;
-    let made = changed
-        .filter_map(|Change { after, .. }| Some(ClaimRow { project, task: after.id, claim: after.claim.as_ref()? }))
-        .collect_vec();
-    if !made.is_empty() {
-        let made = writes.bind_json(&made);
-        writes.add(&format!(
-            "INSERT INTO mcp_tasks.claims SELECT * FROM json_populate_recordset(NULL::mcp_tasks.claims, {made})"
-        ));
-    }
+    let made = changed.filter_map(|Change { after, .. }| Some((after.id, after.claim.as_ref()?))).collect_vec();
+    writes.insert("claims", &made, put_claim);
 }
 
-fn add_notes(writes: &mut Writes, notes: &[(TaskId, Note)]) {
-    if notes.is_empty() {
-        return;
-    }
-    let rows =
-        notes.iter().map(|(task, note)| (*task, note.at, note.kind.code(), note.author.clone(), note.text.clone()));
-    let (tasks, times, kinds, authors, texts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows.multiunzip();
-    let arrays = [writes.bind(tasks), writes.bind(times), writes.bind(kinds), writes.bind(authors), writes.bind(texts)]
-        .join(", ");
-    writes.add(&format!(
-        "INSERT INTO mcp_tasks.notes (project, task, at, kind, author, text) SELECT $1, * FROM unnest({arrays})"
-    ));
+fn put_claim(row: &mut RowWriter, (task, claim): &(TaskId, &Claim)) {
+    // Taken apart, so that leaving out a member does not compile.
+    let Claim {
+        id,
+        agent,
+        principal,
+        wanted: Wanted { labels, parent, assignee },
+        worktree,
+        branch,
+        claimed_at,
+        heard_at,
+        expires_at,
+        process,
+        is_leased,
+        resume_seconds,
+        lapsed,
+        changes,
+        is_outdated,
+    } = claim;
+    row.put("task", task).put("id", id).put("agent", agent).put("principal", principal);
+    row.put("labels", labels).put("parent", parent).put("assignee", assignee);
+    row.put("worktree", worktree).put("branch", branch);
+    row.put("claimed_at", claimed_at).put("heard_at", heard_at).put("expires_at", expires_at);
+    row.put("process", process).put("is_leased", is_leased).put("resume_seconds", resume_seconds);
+    row.put("lapsed", lapsed).put("changes", changes).put("is_outdated", is_outdated);
 }
 
-fn add_history(writes: &mut Writes, history: &[(TaskId, Event)]) {
-    #[derive(Serialize)]
-    struct EventRow<'a> {
-        task: TaskId,
-        #[serde(flatten)]
-        event: &'a Event,
-    }
-    if history.is_empty() {
-        return;
-    }
-    let events = writes.bind_json(&history.iter().map(|(task, event)| EventRow { task: *task, event }).collect_vec());
-    writes.add(&format!(
-        "INSERT INTO mcp_tasks.history (project, task, at, agent, action, field, before, after)
-         SELECT $1, * FROM json_to_recordset({events})
-         AS e (task bigint, at timestamptz, agent text, action text, field text, before text, after text)"
-    ));
+fn put_note(row: &mut RowWriter, (task, Note { at, author, kind, text }): &(TaskId, Note)) {
+    row.put("task", task).put("at", at).put("kind", kind.code()).put("author", author).put("text", text);
+}
+
+fn put_event(row: &mut RowWriter, (task, Event { at, agent, action, field, before, after }): &(TaskId, Event)) {
+    row.put("task", task).put("at", at).put("agent", agent).put("action", action);
+    row.put("field", field).put("before", before).put("after", after);
 }
 
 fn keep_books(changes: &Changeset, books: &mut Bookkeeping) {

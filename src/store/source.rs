@@ -6,18 +6,16 @@ use futures_util::FutureExt;
 use tokio_postgres::Row;
 
 use super::Result;
-use super::db::{Conn, DbError, Tx};
+use super::db::{Conn, DbError};
 use super::find::{Filter, Position};
 use super::row::{self, read_note, read_with_context};
 use super::sql::{
-    self, CANCELLED, DONE, HIGH, IN_PROGRESS, IS_ACTIVE_JOB, IS_FREE, IS_IMPORTING, IS_OPEN, Params, READY_ORDER,
-    REVIEW, TAG, TODO, each_task, list, sql,
+    self, CANCELLED, DONE, HIGH, IN_PROGRESS, IS_IMPORTING, IS_OPEN, Params, REVIEW, TODO, each_task, list, sql,
 };
-use crate::domain::project::Project;
 use crate::domain::readiness::Rank;
 use crate::domain::record::Record;
-use crate::domain::task::{Note, NoteKind, Status, TaskId, Time};
-use crate::domain::workspace::{Answer, Candidate, NoteQuery, Overview, Query, Scope, Source};
+use crate::domain::task::{Note, NoteKind, Status, TaskId};
+use crate::domain::workspace::{Answer, Candidate, NoteQuery, Query, Scope, Source};
 
 pub struct StoredProject {
     pub conn: Arc<Conn>,
@@ -38,75 +36,7 @@ fn records(rows: Vec<Row>) -> Vec<Record> {
     rows.iter().map(read_with_context).collect()
 }
 
-/// The state of a project as a whole.
-pub struct Opening {
-    pub overview: Overview,
-    /// The earliest `held_until`.
-    pub next_due: Option<Time>,
-    /// The project has its row.
-    pub is_stored: bool,
-    /// Under the project's lock, the time for `changed_at`.
-    pub now: Time,
-}
-
 impl StoredProject {
-    /// Refuses a name that the project no longer has.
-    pub async fn opening(&self, project: &Project) -> Result<Opening, DbError> {
-        let sql = sql!(
-            "SELECT clock_timestamp() AS now, {TAG} AS tag, {} AS lanes,
-                 (SELECT review FROM mcp_tasks.projects
-                  WHERE id = $1 AND CASE WHEN renamed_to IS NULL THEN true ELSE mcp_tasks.use_project($1, $2) IS NULL END) AS review,
-                 ARRAY(SELECT t.id FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.author IS NOT NULL
-                     AND t.status + 0 = {TODO} LIMIT 1000) AS rejected,
-                 (SELECT t.held_until FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.held_until IS NOT NULL
-                     AND (t.id <@ importing.ids) IS NOT TRUE ORDER BY t.held_until LIMIT 1) AS next_due,
-                 importing.firsts, importing.ends
-             FROM (
-                 SELECT array_agg(j.first_id), array_agg(j.first_id + j.total), range_agg(int8range(j.first_id, j.first_id + j.total))
-                 FROM mcp_tasks.jobs j WHERE j.project = $1 AND {IS_ACTIVE_JOB}
-             ) importing (firsts, ends, ids)",
-            sql::lanes()
-        );
-        let row = self.conn.one(sql, &[&project.key, &&*project.name]).await?;
-        let importing = list(&row, "firsts").into_iter().zip(list(&row, "ends")).map(|(first, end)| first..end);
-        let review: Option<bool> = row.get("review");
-        let overview = Overview {
-            tag: row.get("tag"),
-            review: review.unwrap_or(false),
-            importing: importing.collect(),
-            lanes: row.get("lanes"),
-            rejected: row.get("rejected"),
-        };
-        Ok(Opening { overview, next_due: row.get("next_due"), is_stored: review.is_some(), now: row.get("now") })
-    }
-
-    /// The tasks `ids`, and the first `limit` ready tasks that are in no lane, those of running imports included.
-    pub async fn by_id_and_first_ready(
-        &self,
-        ids: &[TaskId],
-        limit: usize,
-    ) -> Result<(Vec<Record>, Vec<Record>), DbError> {
-        if ids.is_empty() && limit == 0 {
-            return Ok(Default::default());
-        }
-        let sql = sql!(
-            "SELECT {}, {}, wanted.place FROM {}",
-            row::select("NULL::text"),
-            row::context(),
-            each_task(
-                "tasks",
-                &format!(
-                    "$2::bigint[] || ARRAY(
-                         SELECT t.id FROM mcp_tasks.tasks t
-                         WHERE t.project = $1 AND {IS_FREE} AND t.lane IS NULL ORDER BY {READY_ORDER} LIMIT $3)"
-                )
-            )
-        );
-        let rows = self.conn.rows(sql, &[&self.project, &ids, &(limit as i64)]).await?;
-        let (named, ready) = rows.into_iter().partition(|row| row.get::<_, i64>("place") <= ids.len() as i64);
-        Ok((records(named), records(ready)))
-    }
-
     async fn read_tasks(&self, query: Query<'_>) -> Result<Vec<Record>> {
         let (conn, project) = (&self.conn, &self.project);
         let with_ids = async |sql: &str, ids: &[TaskId]| conn.rows(sql, &[project, &ids]).await;
@@ -285,17 +215,4 @@ impl Source for StoredProject {
 /// Returns the first of `count` consecutive ids.
 pub async fn reserve_ids(tx: &Conn, count: usize) -> Result<TaskId, DbError> {
     Ok(tx.one("SELECT mcp_tasks.reserve_ids($1) AS first_id", &[&(count as i64)]).await?.get("first_id"))
-}
-
-/// Waits a moment for the project's lock, and stamps the transaction.
-fn locking(project: &Project) -> String {
-    format!("CALL mcp_tasks.lock_project('{}')", project.key)
-}
-
-pub async fn begin_with_lock(tx: &Tx, project: &Project) -> Result<(), DbError> {
-    tx.begin(&locking(project)).await
-}
-
-pub async fn lock_project(tx: &Conn, project: &Project) -> Result<(), DbError> {
-    tx.batch(&locking(project)).await
 }

@@ -34,8 +34,13 @@ impl Params {
 
     /// Returns its placeholder.
     pub fn bind(&mut self, value: impl Param + Send + 'static) -> String {
+        format!("${}", self.push(value))
+    }
+
+    /// Returns its number.
+    pub fn push(&mut self, value: impl Param + Send + 'static) -> usize {
         self.0.push(Box::new(value));
-        format!("${}", self.0.len())
+        self.0.len()
     }
 
     pub fn all(&self) -> Vec<&dyn Param> {
@@ -106,16 +111,14 @@ pub fn open_blockers() -> String {
 
 /// The lanes that hold a ready task. Each step skips the other tasks of a lane.
 pub fn lanes() -> String {
-    let first = |after: &str| {
-        format!(
-            "(SELECT t.lane FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.lane > {after} AND {IS_FREE} ORDER BY t.lane LIMIT 1)"
-        )
-    };
     format!(
-        "ARRAY(WITH RECURSIVE lanes (name) AS (SELECT {} UNION ALL SELECT {} FROM lanes WHERE name IS NOT NULL)
-               SELECT name FROM lanes WHERE name IS NOT NULL)",
-        first("''"),
-        first("lanes.name")
+        r#"ARRAY(WITH RECURSIVE lanes (name) AS (
+               SELECT '' COLLATE "C"
+               UNION ALL
+               SELECT (SELECT t.lane FROM mcp_tasks.tasks t WHERE t.project = $1 AND t.lane > lanes.name AND {IS_FREE}
+                       ORDER BY t.lane LIMIT 1)
+               FROM lanes WHERE name IS NOT NULL
+           ) SELECT name FROM lanes WHERE name > '')"#
     )
 }
 

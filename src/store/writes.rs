@@ -4,23 +4,32 @@
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use itertools::Itertools;
-use serde::Serialize;
 
 use super::db::{Conn, DbError, Param};
 use super::sql::Params;
+use super::values::{RowWriter, Values};
 
 /// The writes of one statement run in no fixed order, and do not see each other. `$1` is the project.
 pub struct Writes {
-    pub project: i64,
+    project: i64,
     earlier: Vec<(String, Params)>,
-    parts: Vec<String>,
+    /// The statement so far, and how many writes it has.
+    sql: String,
+    writes: usize,
     calls: Vec<String>,
     params: Params,
 }
 
 impl Writes {
     pub fn to(project: i64) -> Self {
-        Self { project, earlier: Vec::new(), parts: Vec::new(), calls: Vec::new(), params: Params::of(project) }
+        Self {
+            project,
+            earlier: Vec::new(),
+            sql: String::new(),
+            writes: 0,
+            calls: Vec::new(),
+            params: Params::of(project),
+        }
     }
 
     /// Returns its placeholder.
@@ -28,14 +37,23 @@ impl Writes {
         self.params.bind(value)
     }
 
-    pub fn bind_json(&mut self, rows: &impl Serialize) -> String {
-        self.bind(serde_json::to_string(rows).expect("rows are plain data")) + "::json"
+    pub fn values<T>(&mut self, rows: &[T], put: impl Fn(&mut RowWriter, &T)) -> Values {
+        Values::bind(&mut self.params, rows, put)
+    }
+
+    /// Adds `rows`, if there are any, to one of the project's tables.
+    pub fn insert<T>(&mut self, table: &str, rows: &[T], put: impl Fn(&mut RowWriter, &T)) {
+        if !rows.is_empty() {
+            let Values { from, columns } = self.values(rows, put);
+            self.add(&format!("INSERT INTO mcp_tasks.{table} (project, {columns}) SELECT $1, * FROM {from}"));
+        }
     }
 
     /// Adds an `INSERT`, `UPDATE` or `DELETE`, and returns the name of the rows that it returns.
     pub fn add(&mut self, sql: &str) -> String {
-        let name = format!("write_{}", self.parts.len());
-        self.parts.push(format!("{name} AS ({sql})"));
+        let (name, before) = (format!("write_{}", self.writes), if self.writes == 0 { "WITH " } else { ", " });
+        self.sql.extend([before, &name, " AS (", sql, ")"]);
+        self.writes += 1;
         name
     }
 
@@ -46,11 +64,10 @@ impl Writes {
 
     /// The writes that follow will see the earlier ones.
     pub fn end_statement(&mut self) {
-        if self.parts.is_empty() && self.calls.is_empty() {
+        if std::mem::take(&mut self.writes) == 0 && self.calls.is_empty() {
             return;
         }
-        let with = if self.parts.is_empty() { "" } else { "WITH" };
-        let sql = format!("{with} {} SELECT {}", self.parts.drain(..).format(", "), self.calls.drain(..).format(", "));
+        let sql = std::mem::take(&mut self.sql) + " SELECT " + &self.calls.drain(..).join(", ");
         self.earlier.push((sql, std::mem::replace(&mut self.params, Params::of(self.project))));
     }
 

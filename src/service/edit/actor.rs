@@ -134,8 +134,7 @@ async fn run(store: Arc<Store>, batch: Batch) -> Remainder {
     let batch = Arc::new(Mutex::new(batch));
     loop {
         let shared = batch.clone();
-        // Boxed, as it is large and would be copied several times on its way.
-        let attempt = Box::pin(async move { Ok::<_, ToolError>(shared.lock().await.try_run().await) });
+        let attempt = async move { Ok::<_, ToolError>(shared.lock().await.try_run().await) };
         match store.writers.run(attempt).await {
             Ok(true) => break,
             Ok(false) => {}

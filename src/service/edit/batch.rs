@@ -22,8 +22,9 @@ use crate::domain::workspace::{Query, Workspace};
 use crate::service::Result;
 use crate::store::Store;
 use crate::store::db::Setback;
+use crate::store::opening::{Opening, begin_with_lock};
 use crate::store::request_keys::{self, FirstUse, RequestKey};
-use crate::store::source::{StoredProject, begin_with_lock};
+use crate::store::source::StoredProject;
 
 const ATTEMPTS_AFTER_DEADLOCKS: u32 = 10;
 
@@ -92,7 +93,9 @@ impl Batch {
         while let Some(group) = self.pending.pop() {
             let Some(first) = group.first() else { continue };
             let correlation_id = self.members[*first].queued.correlation_id;
-            let Err(error) = correlation_id.scope(contained(self.transact(&group))).await else { continue };
+            // Boxed, as it is large and would be copied several times on its way.
+            let transaction = Box::pin(self.transact(&group));
+            let Err(error) = correlation_id.scope(contained(transaction)).await else { continue };
             match Setback::of(&error) {
                 Some(Setback::LockTimeout) => {
                     self.pending.push(group);
@@ -161,21 +164,19 @@ impl Batch {
             tokio::try_join!(
                 biased;
                 begin_with_lock(&tx, &self.project),
-                source.by_id_and_first_ready(&ids, claims),
-                // Imports start without the lock. Read last, this knows the import of every task above.
-                source.opening(&self.project),
+                Opening::with_tasks(&tx, &self.project, &ids, claims),
                 request_keys::look_up(&tx, self.project.key, &key_ids),
             )
         };
-        let ((), (tasks, first_ready), opening, stored_keys) = tokio::task::unconstrained(reads).await?;
+        let ((), opening, stored_keys) = tokio::task::unconstrained(reads).await?;
         let now = opening.now;
 
         let (server, clock) =
             (Caller::on_behalf_of("server", self.project.clone()), Clock { now, ..self.store.clock() });
         let mut work = Workspace::new(source, server, clock, self.terms, opening.overview);
-        work.admit(tasks);
+        work.admit(opening.tasks);
         if claims > 0 && work.overview.importing.is_empty() {
-            work.admit_first_ready(first_ready, claims);
+            work.admit_first_ready(opening.first_ready, claims);
         }
         let mut edit = Edit::new(self.store.clone(), tx, work, opening.next_due, opening.is_stored);
         if opening.next_due.is_some_and(|due| due <= now) {
@@ -183,8 +184,7 @@ impl Batch {
             edit.work.mark_stale(due);
             edit.work.settle("due").await?;
             edit.flush().await?;
-            let opening =
-                StoredProject { conn: edit.tx.shared(), project: self.project.key }.opening(&self.project).await?;
+            let opening = Opening::read(&edit.tx, &self.project).await?;
             (edit.work.overview, edit.next_due) = (opening.overview, opening.next_due);
             // Boards show these tasks as deferred.
             edit.announcement.merge(Announcement::of_anything(&self.project.name));

@@ -23,6 +23,7 @@ use crate::domain::text::shorten;
 use crate::domain::workspace::{Overview, Workspace};
 use crate::store::db::Conn;
 use crate::store::get::{self, Found, LISTED_DEPENDENTS, PAGE_BYTES, Start};
+use crate::store::opening::Opening;
 use crate::store::source::StoredProject;
 
 /// What is left of a page is for details, notes and history.
@@ -198,7 +199,7 @@ impl Reader<'_> {
 
     async fn explain_missing(&self, id: TaskId) -> Result<mcp_actors::ToolError> {
         let source = self.source().await?;
-        let overview = source.opening(&self.caller.project).await?.overview;
+        let overview = Opening::read(&source.conn, &self.caller.project).await?.overview;
         Ok(self.workspace(source, overview).explain_missing(id).await)
     }
 

@@ -26,6 +26,7 @@ use crate::domain::project::Project;
 use crate::domain::reference::TaskRef;
 use crate::domain::task::{TaskId, Time};
 use crate::domain::workspace::Workspace;
+use crate::store::opening::Opening;
 use crate::store::source::StoredProject;
 use crate::store::sync::remotes::{Remote, SyncStatus};
 use crate::store::sync::tasks;
@@ -74,13 +75,9 @@ impl Backlog {
     pub async fn changed(&self, since: Option<Time>) -> Result<(Vec<String>, Option<Time>)> {
         let conn = self.store.db.conn().await?;
         let watermark = find::watermark(&conn).await?;
-        let source = StoredProject { conn: Arc::new(conn), project: self.project().key };
         // The tasks of a running import are passed over, and must be found again.
-        let is_importing = !source.opening(self.project()).await?.overview.importing.is_empty();
-        Ok((
-            tasks::changed(&source.conn, self.project(), since).await?,
-            if is_importing { since } else { Some(watermark) },
-        ))
+        let is_importing = !Opening::read(&conn, self.project()).await?.overview.importing.is_empty();
+        Ok((tasks::changed(&conn, self.project(), since).await?, if is_importing { since } else { Some(watermark) }))
     }
 
     /// Of those that are not deleted.
@@ -136,7 +133,7 @@ impl Backlog {
     async fn reader(&self) -> Result<Reader> {
         let tx = self.store.db.conn().await?.snapshot().await?;
         let source = Arc::new(StoredProject { conn: tx.shared(), project: self.project().key });
-        let overview = source.opening(self.project()).await?.overview;
+        let overview = Opening::read(&tx, self.project()).await?.overview;
         Ok(Reader {
             work: Workspace::new(source, self.caller.clone(), self.store.clock(), self.editor.terms(), overview),
             tx,
