@@ -21,6 +21,8 @@ mod tasks;
 mod terms;
 mod watch;
 
+use std::convert::Infallible;
+
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use self::shell::Shell;
@@ -98,14 +100,17 @@ enum DbCommand {
 
 pub fn main() {
     let cli = Cli::parse();
-    actix::System::new().block_on(async {
+    let command = async {
         let code = run(cli).await.unwrap_or_else(|error| {
             eprintln!("error: {}", output::lines(&format!("{error:#}")));
             1
         });
         // Dropping the runtime would wait for any blocking work that was abandoned.
         std::process::exit(code.into())
-    })
+    };
+    // A task of its own, as the future given to `block_on` is polled whenever any actor on this thread wakes.
+    let Err(panicked): Result<Infallible, _> = actix::System::new().block_on(async { actix::spawn(command).await });
+    std::panic::resume_unwind(panicked.into_panic())
 }
 
 async fn run(Cli { command, settings: flags }: Cli) -> anyhow::Result<u8> {
