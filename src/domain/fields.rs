@@ -28,7 +28,7 @@ pub fn drop_nul(value: &mut Value) -> bool {
 }
 
 pub fn drop_nul_from(text: &mut String) -> bool {
-    let found = text.contains('\0');
+    let found = memchr::memchr(0, text.as_bytes()).is_some();
     if found {
         text.retain(|character| character != '\0');
     }

@@ -1,5 +1,6 @@
 //! A file's tasks on their way from the thread that reads them to the writer that stores them.
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use mcp_actors::ToolError;
@@ -13,7 +14,9 @@ use crate::domain::task::NewTask;
 use crate::store::Result;
 use crate::store::chunk::{Chunk, ChunkBuilder};
 
-const CHUNK_TASKS: usize = 10_000;
+/// Chunks grow with the file. Each ends in a commit that its writer waits for, but the last leaves the others idle.
+const CHUNK_TASKS: RangeInclusive<usize> = 10_000..=25_000;
+const CHUNK_SHARE: usize = 8;
 const CHUNK_BYTES: usize = 4 << 20;
 const CHUNKS_UNDER_WAY: usize = 2;
 
@@ -45,6 +48,8 @@ pub(super) enum Piece {
 pub struct Staging {
     pieces: mpsc::Sender<Piece>,
     open: ChunkBuilder,
+    /// The tasks in the chunks before it.
+    sent: usize,
 }
 
 /// The writer's end.
@@ -53,12 +58,13 @@ pub struct Staged(pub(super) mpsc::Receiver<Piece>);
 impl Staging {
     pub fn open() -> (Self, Staged) {
         let (pieces, received) = mpsc::channel(CHUNKS_UNDER_WAY);
-        (Self { pieces, open: ChunkBuilder::default() }, Staged(received))
+        (Self { pieces, open: ChunkBuilder::default(), sent: 0 }, Staged(received))
     }
 
     pub fn push(&mut self, task: NewTask) -> Result<()> {
         self.open.push(task);
-        if self.open.chunk().len() >= CHUNK_TASKS || self.open.chunk().bytes() >= CHUNK_BYTES {
+        let most_tasks = (self.sent / CHUNK_SHARE).clamp(*CHUNK_TASKS.start(), *CHUNK_TASKS.end());
+        if self.open.chunk().len() >= most_tasks || self.open.chunk().bytes() >= CHUNK_BYTES {
             self.close_chunk()?;
         }
         Ok(())
@@ -73,6 +79,7 @@ impl Staging {
 
     fn close_chunk(&mut self) -> Result<()> {
         let chunk = self.open.take();
+        self.sent += chunk.len();
         self.send(Piece::Chunk(chunk))
     }
 
