@@ -99,10 +99,10 @@ class Agent:
         return statistics.median(per_second(self.step) for _ in range(3))
 
 
-def per_second(step: Callable[[], None]) -> float:
+def per_second(step: Callable[[], None], seconds: float = 0.7) -> float:
     start = time.perf_counter()
     steps = 0
-    while (elapsed := time.perf_counter() - start) < duration(0.7):
+    while (elapsed := time.perf_counter() - start) < duration(seconds):
         step()
         steps += 1
     return steps / elapsed

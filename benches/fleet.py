@@ -109,7 +109,8 @@ def finishing(binary: Path) -> None:
 
         for transport in TRANSPORTS:
             place.settle()
-            baseline = bare_queue(place, 1)
             with serving(place, transport) as server:
-                ours = Agent(server.client, agent="worker").rate()
+                agent = Agent(server.client, agent=f"worker-{transport}")
+                rounds = [(per_second(agent.step, 2), bare_queue(place, 1)) for _ in range(ROUNDS)]
+            ours, baseline = map(statistics.median, zip(*rounds, strict=True))
             row(f"One agent, {transport}", ours, 1, baseline, ours / baseline, 0.4)
