@@ -25,13 +25,14 @@ const DEFAULT_TAG: &str = "master";
 struct Ids<'a> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
-    status: Option<&'a RawValue>,
+    status: Option<Value>,
     dependencies: Option<Vec<&'a RawValue>>,
     subtasks: Option<Vec<Ids<'a>>>,
 }
 
-fn unquoted(value: &RawValue) -> &str {
-    value.get().trim_matches('"').trim()
+/// Without quotes, and the number 12.0 as 12.
+fn plain(id: &RawValue) -> &str {
+    id.get().strip_suffix(".0").unwrap_or(id.get()).trim_matches('"').trim()
 }
 
 /// Where a task's ids count. They start again in every tag, and in every parent.
@@ -47,12 +48,12 @@ impl<'a> Scope<'a> {
     }
 
     fn below(&self, parent: &'a str, subtasks: &'a [Ids]) -> Self {
-        let siblings = subtasks.iter().filter_map(|subtask| subtask.id.map(unquoted)).collect();
+        let siblings = subtasks.iter().filter_map(|subtask| subtask.id.map(plain)).collect();
         Self { tag: self.tag, parent: Some(parent), siblings }
     }
 
     fn in_full(&self, id: &RawValue) -> String {
-        match (unquoted(id), self.parent) {
+        match (plain(id), self.parent) {
             (id, Some(parent)) if self.siblings.contains(id) && !id.starts_with(&format!("{parent}.")) => {
                 format!("{parent}.{id}")
             }
@@ -80,7 +81,7 @@ pub fn read(converter: &mut Converter) -> Parsed {
     let (source, options) = (converter.source, converter.options);
     let mut finishable = HashSet::new();
     each_task(source, options, |scope, written| {
-        add_finishable(&mut finishable, scope, &parse(written)?);
+        add_finishable(&mut finishable, converter, scope, &parse(written)?);
         Ok(())
     })?;
     let reader = Reader { names: converter.names(&[KEYS, COMMON]), finishable };
@@ -114,14 +115,15 @@ fn parse<'a, T: Deserialize<'a>>(written: &'a RawValue) -> Parsed<T> {
     })
 }
 
-fn add_finishable(keys: &mut HashSet<String>, scope: &Scope, task: &Ids) {
+fn add_finishable(keys: &mut HashSet<String>, converter: &Converter, scope: &Scope, task: &Ids) {
     let Some(id) = task.id.map(|id| scope.in_full(id)) else { return };
-    if task.status.is_none_or(|status| unquoted(status).parse() != Ok(Status::Cancelled)) {
+    let state = task.status.as_ref().and_then(|status| converter.read_status(status.as_str()?));
+    if state.is_none_or(|state| state.status().is_some_and(|status| status != Status::Cancelled)) {
         keys.insert(scope.key(&id));
     }
     let subtasks = task.subtasks.as_deref().unwrap_or_default();
     let below = scope.below(&id, subtasks);
-    subtasks.iter().for_each(|subtask| add_finishable(keys, &below, subtask));
+    subtasks.iter().for_each(|subtask| add_finishable(keys, converter, &below, subtask));
 }
 
 impl Reader {

@@ -210,8 +210,13 @@ impl Converter<'_> {
         self.options.status_of(word).map(State::Near).or_else(|| values::state(word))
     }
 
+    /// The same for the value of a status field, which may go on with a comment.
+    pub fn read_status(&self, text: &str) -> Option<State> {
+        self.state_of(text).or_else(|| values::state_with_comment(text))
+    }
+
     fn state(&mut self, field: Field, name: &str, text: &str) {
-        let state = self.state_of(text).or_else(|| values::state_with_comment(text));
+        let state = self.read_status(text);
         self.has_statuses = true;
         let (entry, status) = (&mut self.entry, state.and_then(State::status));
         entry.is_dropped |= status == Some(Status::Cancelled);

@@ -111,3 +111,22 @@ async fn a_draft_of_backlog_md_is_held_and_the_command_says_so_once() {
     assert_eq!(tasks_of(&app, "default").await[0]["deferUntil"], "someday");
     assert_eq!(import(&app, &["backlog"]).await.get("held"), None);
 }
+
+#[tokio::test]
+async fn task_master_waits_for_a_cancelled_dependency_by_any_word_and_reads_1_0_as_1() {
+    let app = App::new().await;
+    let tasks = r#"{"tasks": [
+        {"id": 1.0, "title": "a", "status": "done", "subtasks": [{"id": 1.0, "title": "b", "status": "done"}]},
+        {"id": 2.0, "title": "go", "status": "pending", "dependencies": [1.0, "1.1"]},
+        {"id": 3, "title": "c", "status": "sunk"},
+        {"id": 4, "title": "d", "status": "pending", "dependencies": [3]},
+        {"id": 5, "title": "e", "status": "won't do"},
+        {"id": 6, "title": "f", "status": "pending", "dependencies": [5]}
+    ]}"#;
+    app.write("tasks.json", tasks);
+    let reply = import(&app, &["tasks.json", "--format", "taskmaster", "--value", "CANCELLED=sunk"]).await;
+    assert_eq!(reply["held"], json!({"blocked": 2}));
+    let found = app.stdio().await.call("mcp-tasks-find", json!({"ready": true})).await;
+    assert_eq!(super::titles(found["tasks"].as_array().unwrap()), ["go"]);
+    assert_eq!(tasks_of(&app, "default").await[2]["blockedBy"], json!([1, 2]));
+}
