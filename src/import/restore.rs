@@ -124,7 +124,7 @@ fn check(file: &Opened, clock: Clock) -> Result<Checked, ToolError> {
     own::records(&file.source, &options(), |Read { value, faults: mut found, .. }| {
         completeness.add(&value)?;
         match place(*value, projects.last()) {
-            Ok((placed, live_blockers)) => {
+            Ok(placed) => {
                 if projects.last() != Some(&placed.project) {
                     projects.push(placed.project.clone());
                 }
@@ -133,7 +133,7 @@ fn check(file: &Opened, clock: Clock) -> Result<Checked, ToolError> {
                 // A deleted task holds nothing up, and its links are checked if it comes back.
                 if !placed.is_deleted {
                     (links.parent, links.blocked_by) =
-                        (placed.parent.as_ref().map(name), live_blockers.iter().map(name).collect());
+                        (placed.parent.as_ref().map(name), placed.blocked_by.iter().map(name).collect());
                 }
                 let is_occurrence = placed.backup.created_by == RECURRENCE && placed.task.recurrence.is_some();
                 planner.add(&links, Standing { is_occurrence, ..Standing::of(&placed.task, clock) });
@@ -158,8 +158,8 @@ fn check(file: &Opened, clock: Clock) -> Result<Checked, ToolError> {
     Ok(Checked { plan, ids, next_id, restored: Restored { totals, warnings: warnings.into_lines() } })
 }
 
-/// The task, and those of its blockers that are not deleted. `recent` is the project that it most likely has.
-fn place(filed: Filed, recent: Option<&Project>) -> Result<(Placed, Vec<TaskId>), String> {
+/// The task, with only those of its blockers that are not deleted. `recent` is the project that it most likely has.
+fn place(filed: Filed, recent: Option<&Project>) -> Result<Placed, String> {
     let Filed { mut draft, project, version, is_deleted, backup, .. } = filed;
     let id = |text: &String| {
         let id = text.parse().ok().filter(|id| (1..=LAST_ID).contains(id));
@@ -168,7 +168,6 @@ fn place(filed: Filed, recent: Option<&Project>) -> Result<(Placed, Vec<TaskId>)
     let (Some(own_id), Some(project)) = (&draft.links.id, project) else {
         return Err("a restore needs each task's id and project, as `export` writes them".into());
     };
-    let live_blockers: Vec<TaskId> = draft.links.blocked_by.iter().map(id).try_collect()?;
     let backup = backup.map_or_else(Default::default, |backup| *backup);
     // Claims are not restored, and nothing else would ever offer their tasks again.
     if draft.task.status == Status::InProgress && was_claimed(&backup) {
@@ -184,20 +183,19 @@ fn place(filed: Filed, recent: Option<&Project>) -> Result<(Placed, Vec<TaskId>)
         let yesterday = Utc::now().date_naive() - Days::new(1);
         task.defer_until = task.due_date.filter(|day| *day >= yesterday).map(Deferral::Day);
     }
-    let placed = Placed {
+    Ok(Placed {
         project: recent
             .filter(|recent| *recent.name == project)
             .map_or_else(|| Project::named(&project), |recent| Ok(recent.clone()))?,
         id: id(own_id)?,
         parent: draft.links.parent.as_ref().map(id).transpose()?,
-        blocked_by: live_blockers.iter().chain(&backup.deleted_blockers).copied().sorted().dedup().collect(),
+        blocked_by: draft.links.blocked_by.iter().map(id).try_collect()?,
         readiness: Default::default(),
         version: version.unwrap_or(1),
         task: draft.task,
         is_deleted,
         backup,
-    };
-    Ok((placed, live_blockers))
+    })
 }
 
 /// Backups of format 1 say so only in the history.
@@ -211,13 +209,13 @@ fn send(file: &Opened, plan: &Plan, ids: &[TaskId], batches: &mpsc::Sender<Vec<P
     let (mut batch, mut bytes, mut count) = (Vec::<Placed>::new(), 0, 0);
     let pass_on = |batch| batches.blocking_send(batch).map_err(|_| ToolError::unavailable("The restore was given up."));
     own::records(&file.source, &options(), |read| {
-        let (mut placed, _) =
-            place(*read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
+        let mut placed = place(*read.value, batch.last().map(|last| &last.project)).map_err(ToolError::validation)?;
         // The plan has left out those that close a cycle.
         if !placed.is_deleted {
-            let live = plan.graph.blockers(count as Node).map(|blocker| &ids[blocker as usize]);
-            placed.blocked_by = live.chain(&placed.backup.deleted_blockers).copied().sorted().dedup().collect();
+            placed.blocked_by = plan.graph.blockers(count as Node).map(|blocker| ids[blocker as usize]).collect();
         }
+        let all_blockers = placed.blocked_by.iter().chain(&placed.backup.deleted_blockers);
+        placed.blocked_by = all_blockers.copied().sorted().dedup().collect();
         let history = placed.backup.history.iter().flat_map(|event| event.before.iter().chain(&event.after));
         let texts = placed.task.notes.iter().map(|note| &note.text).chain(history);
         bytes += size_of::<Placed>() + placed.task.approximate_bytes() + texts.map(String::len).sum::<usize>();
