@@ -66,18 +66,24 @@ fn relocate(writes: &mut Writes, edits: &[Edited], from: &str, to: &str) {
     }
     writes.end_statement();
     let (ids, columns) = (writes.bind(ids), sql!("project, in_bulk, {}", row::names(row::all_columns())));
-    let gone =
-        writes.add(&format!("DELETE FROM mcp_tasks.{from} WHERE project = $1 AND id = ANY({ids}) RETURNING {columns}"));
+    let gone = writes.add(&format!(
+        "DELETE FROM mcp_tasks.{from} WHERE ctid = ANY(ARRAY(SELECT {} FROM unnest({ids}) r (id))) RETURNING {columns}",
+        place_in(from)
+    ));
     writes.add(&format!("INSERT INTO mcp_tasks.{to} ({columns}) SELECT {columns} FROM {gone}"));
     writes.end_statement();
 }
 
-/// An `UPDATE` of the task `t` for each row `r`. A join by id could be planned to read the whole project.
+/// Where the task `r.id` is. A join or a list of ids could be planned to read the whole project.
+fn place_in(table: &str) -> String {
+    format!("(SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id)")
+}
+
+/// An `UPDATE` of the task `t` for each row `r`.
 fn updating(table: &str, sets: &str, rows: &str) -> String {
     format!(
-        "UPDATE mcp_tasks.{table} t SET {sets} FROM (
-             SELECT *, (SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id) AS place FROM {rows} OFFSET 0
-         ) r WHERE t.ctid = r.place"
+        "UPDATE mcp_tasks.{table} t SET {sets} FROM (SELECT *, {} AS place FROM {rows} OFFSET 0) r WHERE t.ctid = r.place",
+        place_in(table)
     )
 }
 

@@ -69,6 +69,7 @@ fn calls() -> Vec<(&'static str, Value)> {
         ("mcp-tasks-finish", json!({"id": EPIC - 1, "claimNext": true})),
         ("mcp-tasks-update", json!({"updates": [{"id": EPIC, "priority": "URGENT"}]})),
         ("mcp-tasks-update", json!({"updates": [{"id": EPIC, "status": "CANCELLED"}]})),
+        ("mcp-tasks-delete", json!({"ids": [1]})),
     ];
     finds.chain(others).collect()
 }
@@ -213,4 +214,26 @@ async fn finishing_a_task_that_blocks_thousands_is_linear_on_a_new_database() {
     })
     .await;
     assert!(rows < 20 * BLOCKED, "it read {rows} rows");
+}
+
+#[tokio::test]
+async fn an_agent_reads_no_earlier_claims_or_keys_with_statistics_from_when_there_was_one() {
+    const FINISHED: i64 = 400;
+    let app = unanalysed().await;
+    let work = async |server: &Stdio, keys: std::ops::Range<i64>| {
+        let mut claim = server.claim(json!({})).await;
+        for key in keys {
+            let arguments = json!({"claimNext": true, "requestKey": key.to_string()});
+            claim = server.finish_claim(&claim, arguments).await["next"].take();
+        }
+    };
+    cost(&app, async |server| {
+        server.call("mcp-tasks", json!({"tasks": titled(1_000)})).await;
+        work(server, 0..1).await;
+        indexed(&app).await;
+    })
+    .await;
+    app.execute("VACUUM ANALYZE").await;
+    let rows = cost(&app, async |server| work(server, 1..1 + FINISHED).await).await;
+    assert!(rows < 40 * FINISHED, "it read {rows} rows");
 }
