@@ -5,21 +5,8 @@ use tokio_postgres::types::{IsNull, ToSql, Type};
 
 use super::Result;
 use super::db::Conn;
-use crate::domain::task::Time;
 
 const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-
-/// Since the year 2000, as PostgreSQL counts.
-pub type Microseconds = i64;
-const YEAR_2000: i64 = 946_684_800_000_000;
-
-pub fn microseconds(time: Time) -> Microseconds {
-    time.timestamp_micros() - YEAR_2000
-}
-
-pub fn from_microseconds(time: Microseconds) -> Time {
-    Time::from_timestamp_micros(time + YEAR_2000).unwrap_or_default()
-}
 
 /// Appends one field, with its length, to a row.
 pub fn put_field(row: &mut BytesMut, value: impl ToSql, kind: &Type) {

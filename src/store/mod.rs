@@ -32,6 +32,7 @@ pub mod sources;
 pub mod sql;
 pub mod summary;
 pub mod sync;
+mod timestamp;
 mod upkeep;
 mod values;
 pub mod writes;

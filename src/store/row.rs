@@ -10,8 +10,9 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{Json, Type};
 use uuid::Uuid;
 
-use super::copy::{microseconds, put_field};
+use super::copy::put_field;
 use super::sql::sql;
+use super::timestamp::Timestamp;
 use super::values::RowWriter;
 use crate::domain::claim::Claim;
 use crate::domain::deferral::Deferral;
@@ -154,24 +155,17 @@ pub trait Stored: Sized {
     fn put(&self, column: &'static str, row: &mut RowWriter);
 }
 
-/// Each line has a type, its column's, the way from the column's value to it, and the way back: one for both `COPY` and
-/// statements, or one for each.
+/// Each line has a type, its column's, the way from the column's value to it, and the way back.
 macro_rules! stored {
-    ($($member:ty => $kind:ident, $read:expr, $(|$value:ident| $written:expr),+;)+) => {
-        $(stored!(@one $member, $kind, $read, $(|$value| $written),+);)+
-    };
-    (@one $member:ty, $kind:ident, $read:expr, |$value:ident| $written:expr) => {
-        stored!(@one $member, $kind, $read, |$value| $written, |$value| $written);
-    };
-    (@one $member:ty, $kind:ident, $read:expr, |$copied:ident| $binary:expr, |$value:ident| $written:expr) => {
+    ($($member:ty => $kind:ident, $read:expr, |$value:ident| $written:expr;)+) => {$(
         impl Stored for $member {
             fn read(row: &Row, at: usize) -> Self {
                 $read(row.get(at))
             }
 
             fn copy(&self, out: &mut BytesMut) {
-                let $copied = self;
-                put_field(out, $binary, &Type::$kind);
+                let $value = self;
+                put_field(out, $written, &Type::$kind);
             }
 
             fn put(&self, column: &'static str, row: &mut RowWriter) {
@@ -179,7 +173,7 @@ macro_rules! stored {
                 row.put(column, $written);
             }
         }
-    };
+    )+};
 }
 
 fn same<T>(value: T) -> T {
@@ -199,9 +193,8 @@ stored! {
     String => TEXT, same, |value| value;
     Option<String> => TEXT, same, |value| value;
     Option<NaiveDate> => DATE, same, |value| value;
-    // The driver's own way takes a twentieth of an import's time in this process.
-    Time => TIMESTAMPTZ, same, |time| microseconds(*time), |time| time;
-    Option<Time> => TIMESTAMPTZ, same, |time| time.map(microseconds), |time| time;
+    Time => TIMESTAMPTZ, same, |time| Timestamp(*time);
+    Option<Time> => TIMESTAMPTZ, same, |time| time.map(Timestamp);
     Option<Uuid> => UUID, same, |value| value;
     Status => INT2, same, |status| status.code();
     Priority => INT2, same, |priority| priority.code();

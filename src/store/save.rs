@@ -11,6 +11,7 @@ use super::new_rows::NewRows;
 use super::row::{self, Column};
 use super::search::dropped_words;
 use super::sql::sql;
+use super::timestamp::Timestamp;
 use super::values::RowWriter;
 use super::writes::Writes;
 use crate::domain::claim::{Claim, Wanted};
@@ -184,7 +185,7 @@ fn put_claim(row: &mut RowWriter, (task, claim): &(TaskId, &Claim)) {
 }
 
 fn put_note(row: &mut RowWriter, (task, Note { at, author, kind, text }): &(TaskId, Note)) {
-    row.put("task", task).put("at", at).put("kind", kind.code()).put("author", author).put("text", text);
+    row.put("task", task).put("at", Timestamp(*at)).put("kind", kind.code()).put("author", author).put("text", text);
 }
 
 fn put_event(row: &mut RowWriter, (task, Event { at, agent, action, field, before, after }): &(TaskId, Event)) {

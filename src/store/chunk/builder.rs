@@ -6,8 +6,8 @@ use super::format::{Head, StoredNote};
 use super::{BULK_TASKS, Chunk};
 use crate::domain::record::Record;
 use crate::domain::task::{NewTask, Status, Time};
-use crate::store::copy::microseconds;
 use crate::store::row::{self, BLANK, Column, OWN};
+use crate::store::timestamp::microseconds;
 
 /// It leaves out the columns that are blank in all of its tasks. Most are, and each costs time at every step.
 pub struct ChunkBuilder {

@@ -14,7 +14,7 @@ use crate::domain::graph::Node;
 use crate::domain::readiness::Readiness;
 use crate::domain::task::{Priority, Status};
 use crate::store::Result;
-use crate::store::copy::{Microseconds, from_microseconds, microseconds};
+use crate::store::timestamp::{Microseconds, from_microseconds, microseconds};
 
 /// What this version writes.
 pub const FORMAT: i16 = 2;
