@@ -15,6 +15,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use serde_json::Value;
@@ -25,7 +26,7 @@ pub use self::remote::{Bases, Pulled};
 pub use self::snapshot::{Field, Key, SharedNote, Snapshot};
 use super::task::Time;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
     /// Null empties a field, or removes an item.
     pub value: Value,
@@ -56,9 +57,9 @@ pub struct Conflict {
     pub lost: Value,
 }
 
-/// The latest edit to each key of one task.
+/// The latest edit to each key of one task. Clones share them, as a first sync holds every task's edits twice.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Edits(BTreeMap<Key, Edit>);
+pub struct Edits(Arc<BTreeMap<Key, Edit>>);
 
 impl Edits {
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &Edit)> {
@@ -94,12 +95,12 @@ impl Edits {
             *self = other;
             return Vec::new();
         }
-        other.0.into_iter().filter_map(|(key, edit)| self.merge_one(key, edit)).collect()
+        Arc::unwrap_or_clone(other.0).into_iter().filter_map(|(key, edit)| self.merge_one(key, edit)).collect()
     }
 
     fn merge_one(&mut self, key: Key, mut edit: Edit) -> Option<Conflict> {
         let field = key.field;
-        let kept = match self.0.entry(key) {
+        let kept = match Arc::make_mut(&mut self.0).entry(key) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 entry.insert(edit);
@@ -116,6 +117,6 @@ impl Edits {
 
 impl FromIterator<(Key, Edit)> for Edits {
     fn from_iter<I: IntoIterator<Item = (Key, Edit)>>(edits: I) -> Self {
-        Self(edits.into_iter().collect())
+        Self(Arc::new(edits.into_iter().collect()))
     }
 }

@@ -1,5 +1,6 @@
 //! A task as the merge sees it: a value for each field, and one for each item of a list.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -62,7 +63,7 @@ impl Field {
 }
 
 /// A field, or one item of a list.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Eq)]
 pub struct Key {
     pub field: Field,
     /// Empty for a field that is no list.
@@ -86,6 +87,26 @@ impl Key {
     /// An item that has only moved within its list is the same.
     pub fn is_same(&self, one: &Value, other: &Value) -> bool {
         if self.field.is_list() { one.is_null() == other.is_null() } else { one == other }
+    }
+}
+
+impl Ord for Key {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // Comparing two empty strings is slow where `memcmp` reads through their dangling pointers with a mask.
+        let by_item = || if self.field.is_list() { self.item.cmp(&other.item) } else { Ordering::Equal };
+        self.field.cmp(&other.field).then_with(by_item)
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
     }
 }
 
