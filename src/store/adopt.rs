@@ -10,7 +10,7 @@ use tokio_postgres::{Client, Row};
 use uuid::Uuid;
 
 use super::restore::Placed;
-use super::sql::{IS_ACTIVE_JOB, sql};
+use super::sql::{IS_ACTIVE_JOB, each_task, sql};
 use super::{Result, Store};
 use crate::domain::backup::Backup;
 use crate::domain::limits;
@@ -54,11 +54,12 @@ impl Store {
         while let Some(last) = rows.last().map(|row| row.get::<_, TaskId>("id")) {
             let ids: Vec<TaskId> = rows.iter().map(|row| row.get("id")).collect();
             let sql = sql!(
-                "SELECT id, origin FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY($2)
-                       UNION ALL SELECT id, origin FROM mcp_tasks.deleted_tasks WHERE project = $1 AND id = ANY($2)
-                       UNION ALL SELECT id, NULL FROM unnest($2::bigint[]) i (id) WHERE EXISTS (
-                           SELECT FROM mcp_tasks.jobs j WHERE j.project = $1 AND {IS_ACTIVE_JOB}
-                           AND i.id >= j.first_id AND i.id < j.first_id + j.total)"
+                "SELECT t.id, t.origin FROM {} UNION ALL SELECT t.id, t.origin FROM {}
+                 UNION ALL SELECT id, NULL FROM unnest($2::bigint[]) i (id) WHERE EXISTS (
+                     SELECT FROM mcp_tasks.jobs j WHERE j.project = $1 AND {IS_ACTIVE_JOB}
+                     AND i.id >= j.first_id AND i.id < j.first_id + j.total)",
+                each_task("tasks", "$2::bigint[]"),
+                each_task("deleted_tasks", "$2::bigint[]")
             );
             let taken = restoration.tx.rows(sql, &[&project.key, &ids]).await?;
             let taken: HashMap<TaskId, Option<Uuid>> =

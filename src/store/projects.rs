@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Result;
 use super::bookkeeping::{Bookkeeping, COUNTS, counts_of, use_project};
 use super::db::{Conn, Db, Row};
-use super::sql::{INDEXER_LOCK, IS_ACTIVE_JOB, LOCKS, REPOSITORIES_LOCK, only_column, sql};
+use super::sql::{INDEXER_LOCK, IS_ACTIVE_JOB, LOCKS, REPOSITORIES_LOCK, each_task, found_by, only_column, sql};
 use super::writes::Writes;
 use crate::domain::counts::Counts;
 use crate::domain::project::{Project, Repository};
@@ -170,8 +170,11 @@ pub async fn rename(tx: &Conn, from: &Project, to: &Project) -> Result<()> {
 
 /// The first of `ids` that `project` has too, as after adopting one database twice.
 pub async fn first_taken(tx: &Conn, project: &Project, ids: &[TaskId]) -> Result<Option<TaskId>> {
-    let sql = "SELECT id FROM mcp_tasks.tasks WHERE project = $1 AND id = ANY($2)
-               UNION ALL SELECT id FROM mcp_tasks.deleted_tasks WHERE project = $1 AND id = ANY($2) LIMIT 1";
+    let sql = sql!(
+        "SELECT t.id FROM {} UNION ALL SELECT t.id FROM {} LIMIT 1",
+        each_task("tasks", "$2::bigint[]"),
+        each_task("deleted_tasks", "$2::bigint[]")
+    );
     Ok(only_column(tx.rows(sql, &[&project.key, &ids]).await?).pop())
 }
 
@@ -185,18 +188,22 @@ pub async fn move_tasks(
     left_behind: &mut Bookkeeping,
 ) -> Result<()> {
     let params = [&from.key as _, &to.key as _, &ids as _];
-    let sql = "UPDATE mcp_tasks.tasks SET project = $2, lane = NULL, in_bulk = false
-               WHERE project = $1 AND id = ANY($3) RETURNING status";
-    let arrived: Counts = only_column(tx.rows(sql, &params).await?).into_iter().map(|status| (status, 1)).collect();
-    for table in ["notes", "history", "claims"] {
-        tx.execute(
-            &format!("UPDATE mcp_tasks.{table} SET project = $2 WHERE project = $1 AND task = ANY($3)"),
-            &params,
-        )
-        .await?;
+    let moving = |table, condition| found_by(table, condition, "$3::bigint[]");
+    let sql = format!(
+        "UPDATE mcp_tasks.tasks SET project = $2, lane = NULL, in_bulk = false WHERE {} RETURNING status",
+        moving("tasks", "id = wanted")
+    );
+    let arrived: Counts = only_column(tx.rows(&sql, &params).await?).into_iter().map(|status| (status, 1)).collect();
+    for (table, rows) in [
+        ("notes", moving("notes", "task = wanted")),
+        ("history", moving("history", "task = wanted")),
+        // `IS TRUE` has the ids hashed once, and not searched or joined for each link.
+        ("links", moving("links", "blocker = wanted") + " AND (task IN (SELECT unnest($3::bigint[]))) IS TRUE"),
+        // A heartbeat may change a claim meanwhile.
+        ("claims", "project = $1 AND task = ANY($3)".into()),
+    ] {
+        tx.execute(&format!("UPDATE mcp_tasks.{table} SET project = $2 WHERE {rows}"), &params).await?;
     }
-    let sql = "UPDATE mcp_tasks.links SET project = $2 WHERE project = $1 AND blocker = ANY($3) AND task + 0 = ANY($3)";
-    tx.execute(sql, &params).await?;
     // So that an import of their file there knows them.
     let sql = "INSERT INTO mcp_tasks.source_ranges (project, source, first_id, last_id)
                SELECT $2, source, first_id, last_id FROM mcp_tasks.source_ranges

@@ -10,7 +10,7 @@ use super::db::Conn;
 use super::new_rows::NewRows;
 use super::row::{self, Column};
 use super::search::dropped_words;
-use super::sql::sql;
+use super::sql::{found_by, sql};
 use super::timestamp::Timestamp;
 use super::values::RowWriter;
 use super::writes::Writes;
@@ -67,24 +67,17 @@ fn relocate(writes: &mut Writes, edits: &[Edited], from: &str, to: &str) {
     }
     writes.end_statement();
     let (ids, columns) = (writes.bind(ids), sql!("project, in_bulk, {}", row::names(row::all_columns())));
-    let gone = writes.add(&format!(
-        "DELETE FROM mcp_tasks.{from} WHERE ctid = ANY(ARRAY(SELECT {} FROM unnest({ids}) r (id))) RETURNING {columns}",
-        place_in(from)
-    ));
+    let moved = found_by(from, "id = wanted", &ids);
+    let gone = writes.add(&format!("DELETE FROM mcp_tasks.{from} WHERE {moved} RETURNING {columns}"));
     writes.add(&format!("INSERT INTO mcp_tasks.{to} ({columns}) SELECT {columns} FROM {gone}"));
     writes.end_statement();
 }
 
-/// Where the task `r.id` is. A join or a list of ids could be planned to read the whole project.
-fn place_in(table: &str) -> String {
-    format!("(SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id)")
-}
-
-/// An `UPDATE` of the task `t` for each row `r`.
+/// An `UPDATE` of the task `t` for each row `r`. A join could be planned to read the whole project.
 fn updating(table: &str, sets: &str, rows: &str) -> String {
+    let place = format!("(SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND id = r.id)");
     format!(
-        "UPDATE mcp_tasks.{table} t SET {sets} FROM (SELECT *, {} AS place FROM {rows} OFFSET 0) r WHERE t.ctid = r.place",
-        place_in(table)
+        "UPDATE mcp_tasks.{table} t SET {sets} FROM (SELECT *, {place} AS place FROM {rows} OFFSET 0) r WHERE t.ctid = r.place"
     )
 }
 

@@ -157,6 +157,16 @@ pub fn each_task(table: &str, ids: &str) -> String {
     )
 }
 
+/// The whole `WHERE` for the project's rows of `table` that meet `condition` for some `wanted` in the array `values`.
+///
+/// It looks each one up, as [`each_task`] does. A statement with it misses a row that another is changing meanwhile.
+pub fn found_by(table: &str, condition: &str, values: &str) -> String {
+    format!(
+        "ctid = ANY(ARRAY(SELECT found.ctid FROM unnest({values}) wanted,
+             LATERAL (SELECT ctid FROM mcp_tasks.{table} WHERE project = $1 AND {condition} OFFSET 0) found))"
+    )
+}
+
 macro_rules! stored_as_code {
     ($($name:ty),+) => {$(
         impl<'a> FromSql<'a> for $name {

@@ -8,10 +8,14 @@ use mcp_actors::ToolError;
 use super::remotes::Remote;
 use crate::domain::merge::Bases;
 use crate::store::db::Conn;
+use crate::store::sql::{found_by, sql};
 use crate::store::{Result, Store};
 
 pub async fn read(conn: &Conn, remote: &Remote, refs: &[String]) -> Result<HashMap<String, Bases>> {
-    let sql = "SELECT ref, bases FROM mcp_tasks.sync_bases WHERE project = $1 AND remote = $2 AND ref = ANY($3)";
+    let sql = sql!(
+        "SELECT ref, bases FROM mcp_tasks.sync_bases WHERE {}",
+        found_by("sync_bases", "remote = $2 AND ref = wanted", "$3::text[]")
+    );
     let rows = conn.rows(sql, &[&remote.project.key, &remote.name, &refs]).await?;
     let bases = rows.iter().map(|row| Ok((row.get("ref"), serde_json::from_str(row.get("bases"))?)));
     bases.try_collect().map_err(|error: serde_json::Error| ToolError::internal(error))

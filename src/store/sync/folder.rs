@@ -4,12 +4,15 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use mcp_actors::ToolError;
+use tokio_postgres::types::Type;
 
 use crate::domain::merge::file::Summary;
 use crate::domain::merge::{Edits, lines};
 use crate::domain::project::Project;
 use crate::domain::task::TaskId;
+use crate::store::copy::Copy;
 use crate::store::db::Conn;
+use crate::store::sql::{found_by, sql};
 use crate::store::{Result, Store};
 
 /// What all copies know of one task.
@@ -29,8 +32,12 @@ pub struct Stored {
     pub is_live: bool,
 }
 
+fn by_refs() -> String {
+    format!("mcp_tasks.sync_tasks WHERE {}", found_by("sync_tasks", "ref = wanted", "$2::text[]"))
+}
+
 pub async fn shared(conn: &Conn, project: &Project, refs: &[&str]) -> Result<HashMap<String, Shared>> {
-    let sql = "SELECT ref, task, version, is_live, withheld, edits FROM mcp_tasks.sync_tasks WHERE project = $1 AND ref = ANY($2)";
+    let sql = sql!("SELECT ref, task, version, is_live, withheld, edits FROM {}", by_refs());
     let read = |row: &tokio_postgres::Row| {
         let stored = |id| Stored { id, version: row.get("version"), is_live: row.get("is_live") };
         let shared = Shared {
@@ -45,27 +52,19 @@ pub async fn shared(conn: &Conn, project: &Project, refs: &[&str]) -> Result<Has
 
 /// Takes each task's ref, and the lines of all its edits.
 pub async fn save_shared(conn: &Conn, project: &Project, tasks: &[(&str, &Shared, String)]) -> Result<()> {
-    let sql = "INSERT INTO mcp_tasks.sync_tasks (project, ref, task, version, is_live, withheld, edits)
-               SELECT $1, ref, task, version, is_live, string_to_array(nullif(withheld, ''), ' '), edits
-               FROM unnest($2::text[], $3::bigint[], $4::integer[], $5::boolean[], $6::text[], $7::text[])
-                   AS given (ref, task, version, is_live, withheld, edits)
-               ON CONFLICT (project, ref) DO UPDATE SET task = excluded.task, version = excluded.version,
-                   is_live = excluded.is_live, withheld = excluded.withheld, edits = excluded.edits";
+    // Deleting and copying is faster than `ON CONFLICT`.
+    let sql = sql!("DELETE FROM {}", by_refs());
     for tasks in tasks.chunks(5_000) {
-        let stored = || tasks.iter().map(|(_, shared, _)| shared.stored);
-        conn.execute(
-            sql,
-            &[
-                &project.key,
-                &tasks.iter().map(|(reference, ..)| *reference).collect_vec(),
-                &stored().map(|stored| stored.map(|stored| stored.id)).collect_vec(),
-                &stored().map(|stored| stored.map(|stored| stored.version)).collect_vec(),
-                &stored().map(|stored| stored.is_some_and(|stored| stored.is_live)).collect_vec(),
-                &tasks.iter().map(|(_, shared, _)| shared.withheld.join(" ")).collect_vec(),
-                &tasks.iter().map(|(.., lines)| lines).collect_vec(),
-            ],
-        )
-        .await?;
+        conn.execute(sql, &[&project.key, &tasks.iter().map(|(reference, ..)| *reference).collect_vec()]).await?;
+        let mut rows = Copy::new("sync_tasks (project, ref, task, version, is_live, withheld, edits)");
+        for (reference, Shared { stored, withheld, .. }, lines) in tasks {
+            rows.row().field(project.key, &Type::INT8).field(reference, &Type::TEXT);
+            rows.field(stored.map(|stored| stored.id), &Type::INT8);
+            rows.field(stored.map(|stored| stored.version), &Type::INT4);
+            rows.field(stored.is_some_and(|stored| stored.is_live), &Type::BOOL);
+            rows.field(Some(withheld).filter(|refs| !refs.is_empty()), &Type::TEXT_ARRAY).field(lines, &Type::TEXT);
+        }
+        rows.send(conn).await?;
     }
     Ok(())
 }

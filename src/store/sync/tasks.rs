@@ -11,7 +11,7 @@ use crate::domain::project::Project;
 use crate::domain::task::{Event, Note, TaskId, Time};
 use crate::store::db::Conn;
 use crate::store::row::{read_event, read_note};
-use crate::store::sql::{IS_IMPORTING, IS_SINGLE, TAG, each_task, sql};
+use crate::store::sql::{IS_IMPORTING, IS_SINGLE, TAG, each_task, found_by, sql};
 use crate::store::{Result, Store};
 
 /// The action of the history's entry for an edit that lost to a later one.
@@ -95,8 +95,13 @@ impl Store {
     }
 }
 
+/// The rows of `table` about the tasks `$2`.
+fn of_tasks(table: &str) -> String {
+    format!("mcp_tasks.{table} WHERE {}", found_by(table, "task = wanted", "$2::bigint[]"))
+}
+
 pub async fn notes(conn: &Conn, project: &Project, ids: &[TaskId]) -> Result<HashMap<TaskId, Vec<Note>>> {
-    let sql = "SELECT task, at, author, kind, text FROM mcp_tasks.notes WHERE project = $1 AND task = ANY($2) ORDER BY task, id";
+    let sql = sql!("SELECT task, at, author, kind, text FROM {} ORDER BY task, id", of_tasks("notes"));
     let rows = conn.rows(sql, &[&project.key, &ids]).await?;
     Ok(rows.iter().filter_map(|row| Some((row.get("task"), read_note(row)?))).into_group_map())
 }
@@ -118,10 +123,11 @@ pub async fn edits(
         "SELECT task, at, agent, action, field, CASE WHEN $3 THEN before ELSE left(before, 20) END AS before, NULL AS after
          FROM (
              SELECT DISTINCT ON (task, field) * FROM (
-                 SELECT * FROM mcp_tasks.history WHERE project = $1 AND task = ANY($2) AND action <> '{OVERRULED}' OFFSET 0
+                 SELECT * FROM {} AND action <> '{OVERRULED}' OFFSET 0
              ) h WHERE field IS NOT NULL OR action IN ('deleted', 'restored')
              ORDER BY task, field, CASE WHEN $3 THEN id ELSE -id END
-         ) h"
+         ) h",
+        of_tasks("history")
     );
     let rows = conn.rows(sql, &[&project.key, &ids, &matches!(which, Which::First)]).await?;
     Ok(rows.iter().map(|row| (row.get("task"), read_event(row))).into_group_map())
@@ -148,16 +154,18 @@ pub async fn record_overruled(
 
 /// Puts notes into the order of their times, so that every copy takes the same one for a task's result.
 pub async fn sort_notes(conn: &Conn, project: &Project, ids: &[TaskId]) -> Result<()> {
-    let sql = "
-        WITH placed AS (
+    let sql = sql!(
+        "WITH placed AS (
             SELECT ctid, *, row_number() OVER (PARTITION BY task ORDER BY id) AS place,
                 row_number() OVER (PARTITION BY task ORDER BY at, id) AS right_place
-            FROM mcp_tasks.notes WHERE project = $1 AND task = ANY($2)
+            FROM {}
         ), moves AS MATERIALIZED (
             SELECT slot.ctid AS slot, note.at, note.kind, note.author, note.text
             FROM placed slot JOIN placed note ON (note.task, note.right_place) = (slot.task, slot.place) AND note.id <> slot.id
         )
         UPDATE mcp_tasks.notes n SET at = m.at, kind = m.kind, author = m.author, text = m.text
-        FROM moves m WHERE n.ctid = m.slot";
+        FROM moves m WHERE n.ctid = m.slot",
+        of_tasks("notes")
+    );
     Ok(conn.execute(sql, &[&project.key, &ids]).await.map(drop)?)
 }

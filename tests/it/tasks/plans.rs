@@ -108,15 +108,23 @@ async fn rows_read(app: &App) -> i64 {
     .await
 }
 
-/// What a new process reads for `work`.
-async fn cost(app: &App, work: impl AsyncFnOnce(&Stdio)) -> i64 {
+/// What is read by the processes that `work` starts and ends.
+async fn cost_of_processes(app: &App, work: impl Future<Output = ()>) -> i64 {
     app.until_disconnected().await;
     let before = rows_read(app).await;
-    let mut server = app.stdio().await;
-    work(&server).await;
-    server.finish().await;
+    work.await;
     app.until_disconnected().await;
     rows_read(app).await - before
+}
+
+/// What a new process reads for `work`.
+async fn cost(app: &App, work: impl AsyncFnOnce(&Stdio)) -> i64 {
+    cost_of_processes(app, async {
+        let mut server = app.stdio().await;
+        work(&server).await;
+        server.finish().await;
+    })
+    .await
 }
 
 async fn assert_cheap(app: &App, calls: Vec<(&str, Value)>) {
@@ -236,4 +244,31 @@ async fn an_agent_reads_no_earlier_claims_or_keys_with_statistics_from_when_ther
     app.execute("VACUUM ANALYZE").await;
     let rows = cost(&app, async |server| work(server, 1..1 + FINISHED).await).await;
     assert!(rows < 40 * FINISHED, "it read {rows} rows");
+}
+
+/// These commands work in pages, and the table grows under the plan that the first page has made.
+#[tokio::test]
+async fn long_commands_are_linear_with_statistics_from_when_there_was_one_task() {
+    const MANY: i64 = 40_000;
+    let app = unanalysed().await;
+    app.execute(
+        "CREATE TABLE tasks AS SELECT id::bigint, 'Old' AS title, '' AS description, 'TODO' AS status, NULL::date AS due_date,
+             localtimestamp AS created_at, localtimestamp AS updated_at FROM generate_series(1, 1) id;
+         ALTER TABLE tasks ADD PRIMARY KEY (id)",
+    )
+    .await;
+    let commands = [&["db", "adopt"][..], &["sync"]];
+    for command in commands {
+        app.cli(command).await.ok();
+    }
+    app.execute("VACUUM ANALYZE").await;
+    app.execute(&format!(
+        "INSERT INTO tasks SELECT n, title, description, status, due_date, created_at, updated_at
+         FROM tasks, generate_series(2, {MANY}) n"
+    ))
+    .await;
+    for command in commands {
+        let rows = cost_of_processes(&app, async { drop(app.cli(command).await.ok()) }).await;
+        assert!(rows < 4 * MANY, "{command:?} read {rows} rows");
+    }
 }
