@@ -3,14 +3,16 @@
 import re
 import selectors
 import statistics
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import data
 from agents import TRANSPORTS, Agent, per_second, serving
 from bench import KEY, Site, duration, header, row, scaled, site
 
-ROUNDS = 3
+ROUNDS = 7
 
 QUEUE = """
     CREATE TABLE queue (id bigint PRIMARY KEY, priority smallint, status smallint, title text);
@@ -92,25 +94,31 @@ def stdio_agents(place: Site, count: int) -> float:
         return statistics.median(per_second(step) for _ in range(ROUNDS))
 
 
+def in_turns(place: Site, ours: Callable[[], float], clients: int) -> tuple[float, float]:
+    """Our rate and the bare queue's. Each round starts vacuumed, as dead rows slow both."""
+    our_rates, baselines = [], []
+    for _ in range(ROUNDS):
+        place.settle()
+        our_rates.append(ours())
+        baselines.append(bare_queue(place, clients))
+    return statistics.median(our_rates), statistics.median(baselines)
+
+
 def finishing(binary: Path) -> None:
     with site(binary) as place:
-        tasks = ({**task, "status": "TODO"} for task in data.plain(scaled(150_000)))
+        tasks = ({**task, "status": "TODO"} for task in data.plain(scaled(300_000)))
         place.cli("import", data.write(place.folder / "tasks.json", tasks))
         place.sql(QUEUE.format(rows=scaled(400_000)))
-        place.settle()
         header("`finish` with `claimNext`", "Tasks/s", "Bare queue's clients", "Its cycles/s", "Ratio", "Target")
 
-        rounds = [(http_agents(place, 64), bare_queue(place, 16)) for _ in range(ROUNDS)]
-        ours, baseline = map(statistics.median, zip(*rounds, strict=True))
+        ours, baseline = in_turns(place, partial(http_agents, place, 64), 16)
         row("64 HTTP agents in one project", ours, 16, baseline, ours / baseline, 0.4)
         place.settle()
         ours = stdio_agents(place, 16)
         row("16 stdio processes in one project", ours, 16, baseline, ours / baseline, "")
 
         for transport in TRANSPORTS:
-            place.settle()
             with serving(place, transport) as server:
                 agent = Agent(server.client, agent=f"worker-{transport}")
-                rounds = [(per_second(agent.step, 2), bare_queue(place, 1)) for _ in range(ROUNDS)]
-            ours, baseline = map(statistics.median, zip(*rounds, strict=True))
+                ours, baseline = in_turns(place, partial(per_second, agent.step, 2), 1)
             row(f"One agent, {transport}", ours, 1, baseline, ours / baseline, 0.4)

@@ -8,7 +8,7 @@ import file_formats
 from bench import Site, header, median_ms, megabytes, request, result, row, seconds, site
 
 TASKS = 500_000
-ROUNDS = 3
+ROUNDS = 7
 
 
 def copy_rate(place: Site) -> float:
