@@ -3,7 +3,6 @@
 import json
 import re
 import socket
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -93,10 +92,6 @@ class Agent:
 
     def step(self) -> None:
         self.take(self.client.exchange(self.next_call))
-
-    def rate(self) -> float:
-        """Tasks a second: the median of three rounds."""
-        return statistics.median(per_second(self.step) for _ in range(3))
 
 
 def per_second(step: Callable[[], None], seconds: float = 0.7) -> float:
