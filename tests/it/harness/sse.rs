@@ -1,9 +1,9 @@
 //! Reads server-sent events.
 
 use reqwest::{RequestBuilder, Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::within;
+use super::{Tools, eventually, within};
 
 #[derive(Clone, Debug, Default)]
 pub struct SseEvent {
@@ -50,6 +50,16 @@ impl Sse {
             }
         };
         within(&format!("the event `{name}`"), reading).await
+    }
+
+    /// Each new task must be followed by an event. That names no id until the server listens for notifications.
+    pub async fn until_it_names_a_task_of(&mut self, writer: &impl Tools) {
+        let mut created = Vec::new();
+        eventually("an event that names a new task", async || {
+            created.push(json!(writer.create(json!([{"title": "Heard"}])).await));
+            created.contains(&self.until("tasks-changed").await.json()["ids"]).then_some(())
+        })
+        .await;
     }
 
     /// Reads to the end of the stream.

@@ -74,8 +74,7 @@ async fn what_happens_while_notifications_are_cut_is_caught_up_on() {
     proxy.restore();
     assert_eq!(feed.until("job-completed").await.json()["jobId"], job["jobId"]);
 
-    let ids = writer.create(json!([{"title": "heard again"}])).await;
-    while feed.until("tasks-changed").await.json()["ids"] != json!(ids) {}
+    feed.until_it_names_a_task_of(&writer).await;
 }
 
 #[tokio::test]

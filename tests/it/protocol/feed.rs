@@ -1,11 +1,10 @@
 //! The event feed.
 
 use mcp_actors::{Delivery, Event, EventLog, Events, ToolError};
-use serde_json::json;
 
 use super::rig::Rig;
 use super::wire::metric_becomes;
-use crate::harness::{App, Sse, Tools};
+use crate::harness::{App, Sse};
 
 #[derive(Clone, Default)]
 struct Log(std::sync::Arc<parking_lot::Mutex<Vec<Event>>>);
@@ -75,6 +74,5 @@ async fn the_feed_tells_of_other_processes_and_has_a_heartbeat() {
     let http = app.http().await;
     let mut feed = http.events().await;
     assert!(feed.until("heartbeat").await.json()["timestamp"].is_string());
-    let ids = app.stdio().await.create(json!([{"title": "Elsewhere"}])).await;
-    while feed.until("tasks-changed").await.json()["ids"] != json!(ids) {}
+    feed.until_it_names_a_task_of(&app.stdio().await).await;
 }
